@@ -1,0 +1,26 @@
+"""Read labeled texts from files as people bring them, and say how each was understood.
+
+`load` picks a reader by format. Every reader yields a `Table` of strings; `columns` and `labels` then turn that table
+into texts and labels, and each step writes its choices into a `Log`.
+"""
+
+from .limits import MAX_BYTES, MAX_CELLS, MAX_CLASSES, MAX_TEXT_CHARACTERS
+from .load import load_reviews, read_reviews
+from .matching import match_labels, parse_label_map
+from .options import FORMATS, add_reader_arguments, reader_options
+from .reading import Reading
+
+__all__ = [
+    "FORMATS",
+    "MAX_BYTES",
+    "MAX_CELLS",
+    "MAX_CLASSES",
+    "MAX_TEXT_CHARACTERS",
+    "Reading",
+    "add_reader_arguments",
+    "load_reviews",
+    "match_labels",
+    "parse_label_map",
+    "read_reviews",
+    "reader_options",
+]
