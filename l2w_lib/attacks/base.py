@@ -1,0 +1,200 @@
+"""The loop that every attack shares. An attack proposes swaps; the loop enforces the budget and the constraints."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import torch
+
+from l2w_lib.attacks.constraints import Constraints
+from l2w_lib.data.text import Encoded
+from l2w_lib.models.base import Ids, TextModel, padded
+
+CHUNK = 256  # reviews attacked together
+
+
+class Swaps(NamedTuple):
+    """Put `words[i]` at `positions[i]` of review `rows[i]`. Naming the word already there gives that position up."""
+
+    rows: np.ndarray
+    positions: np.ndarray
+    words: np.ndarray
+
+
+class Outcome(NamedTuple):
+    ids: list[np.ndarray]
+    fooled: np.ndarray  # the attacked model is wrong on the final text
+
+
+@dataclass
+class Round:
+    """The reviews still under attack. L is the longest of them."""
+
+    model: TextModel
+    ids: np.ndarray  # [B, L]
+    lengths: np.ndarray  # [B]
+    labels: np.ndarray  # [B]
+    free: np.ndarray  # [B, L] positions not yet tried
+    quota: np.ndarray  # [B] swaps allowed in this round
+    order: np.ndarray  # [B, L] each position's priority, fixed before the first round
+    rngs: list[np.random.Generator]  # one for each review, so that its fate does not depend on its batch
+    margin: np.ndarray  # [B]
+    gradient: np.ndarray  # [B, L, D] of the margin, if the attack uses gradients
+
+    @property
+    def reviews(self) -> list[np.ndarray]:
+        return unpadded(self.ids, self.lengths)
+
+    def pick(self, priority: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and positions of each review's `quota` free words with the highest priority."""
+        rank = np.where(self.free, -priority, np.inf).argsort(1, kind="stable").argsort(1)
+        rows, positions = np.nonzero(self.free & (rank < self.quota[:, None]))
+        return rows, positions
+
+    def random_signs(self, rows: np.ndarray) -> np.ndarray:
+        size = self.model.lexicon.dimension
+        signs = [rng.integers(2, size=(count, size)) for rng, count in zip(self.rngs, np.bincount(rows), strict=False)]
+        return 2 * np.concatenate(signs).astype(np.float32) - 1
+
+
+def unpadded(ids: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
+    return [row[:length] for row, length in zip(ids, lengths, strict=True)]
+
+
+def margin_of(logits: torch.Tensor, labels: np.ndarray) -> torch.Tensor:
+    """Log-odds against the true class. It rises with the loss, and its gradient never rounds to zero."""
+    true = torch.tensor(labels, device=logits.device)[:, None]
+    return logits.scatter(1, true, -torch.inf).logsumexp(1) - logits.gather(1, true)[:, 0]
+
+
+def margins(model: TextModel, reviews: Ids, labels: np.ndarray) -> np.ndarray:
+    return margin_of(torch.from_numpy(model.logits(reviews)), labels).numpy()
+
+
+def gradients(
+    model: TextModel, reviews: Ids, labels: np.ndarray, shift: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Logits [B, classes] and ∂margin/∂vectors [B, L, D], at the word vectors plus `shift`."""
+    model.eval()
+    logits = np.empty((len(reviews), model.shape["classes"]), np.float32)
+    result = np.zeros((len(reviews), max(map(len, reviews)), model.lexicon.dimension), np.float32)
+    on_cudnn = model.device.type == "cuda"  # whose recurrent layers give no gradient in eval mode
+    with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False) if on_cudnn else torch.enable_grad():
+        for rows, batch in model.batches(reviews):
+            width = batch.ids.shape[1]
+            if shift is not None:
+                batch.vectors = batch.vectors + torch.from_numpy(shift[rows, :width]).to(model.device)
+            batch.vectors.requires_grad_()
+            output = model(batch)
+            (gradient,) = torch.autograd.grad(margin_of(output, labels[rows]).sum(), batch.vectors)
+            logits[rows], result[rows, :width] = output.detach().cpu().numpy(), gradient.cpu().numpy()
+    return logits, result
+
+
+@dataclass(kw_only=True)
+class Attack:
+    """Changes at most `epsilon` of a review's words, rounded down, and each word at most once."""
+
+    uses_gradient: ClassVar[bool] = True
+
+    epsilon: float = 0.4
+    stride: float = 0.05
+    whole_budget: bool = False
+    constraints: Constraints = Constraints()
+
+    def fit(self, model: TextModel, reviews: Sequence[Encoded], labels: np.ndarray) -> "Attack":
+        """Learn from the attacker's training data. Most attacks need nothing."""
+        return self
+
+    def propose(self, now: Round) -> Swaps:
+        raise NotImplementedError
+
+    def priority(self, model: TextModel, review: Encoded, label: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.random(len(review.ids))
+
+    def quota(self, words: np.ndarray, spent: np.ndarray) -> np.ndarray:
+        """Swaps between two looks at the model."""
+        return np.maximum(np.ceil(self.stride * words - 1e-9), 1).astype(np.int64)
+
+    def budget(self, reviews: Sequence[Encoded]) -> np.ndarray:
+        return np.array([int(self.epsilon * review.words + 1e-9) for review in reviews], np.int64)
+
+    def snap(self, now: Round, rows: np.ndarray, positions: np.ndarray, step: np.ndarray) -> Swaps:
+        """Move each chosen word's vector by `step`, and take the nearest other word that the constraints allow."""
+        lexicon, words = now.model.lexicon, now.ids[rows, positions]
+        queries = lexicon.vectors[words] + step
+        if not self.constraints:
+            return Swaps(rows, positions, lexicon.nearest(words, queries, now.model.device))
+        near, allowed = self.constraints.candidates(lexicon, words)
+        distance = np.where(allowed, ((lexicon.vectors[near] - queries[:, None]) ** 2).sum(2), np.inf)
+        return Swaps(rows, positions, np.where(allowed.any(1), near[np.arange(len(words)), distance.argmin(1)], words))
+
+    def __call__(
+        self,
+        model: TextModel,
+        reviews: Sequence[Encoded],
+        labels: np.ndarray,
+        seed: int,
+        limits: np.ndarray | None = None,
+    ) -> Outcome:
+        """Attack `model` on each review. `limits` lowers the budget of single reviews, in words."""
+        budget = self.budget(reviews) if limits is None else np.minimum(self.budget(reviews), limits)
+        outcome = Outcome([review.ids for review in reviews], np.zeros(len(reviews), bool))
+        order = np.argsort([len(review.ids) for review in reviews], kind="stable")
+        for at in range(0, len(order), CHUNK):
+            rows = order[at : at + CHUNK]
+            ids, outcome.fooled[rows] = self._run(model, [reviews[r] for r in rows], labels[rows], budget[rows], seed)
+            for row, changed in zip(rows, ids, strict=True):
+                outcome.ids[row] = changed
+        return outcome
+
+    def _run(
+        self, model: TextModel, reviews: list[Encoded], labels: np.ndarray, budget: np.ndarray, seed: int
+    ) -> Outcome:
+        ids, lengths = padded([review.ids for review in reviews]), np.array([len(review.ids) for review in reviews])
+        free = padded([review.swappable for review in reviews]) & self.constraints.may_change(model.lexicon, ids)
+        rngs = [np.random.default_rng([seed, int(review.ids @ np.arange(1, len(review.ids) + 1))]) for review in reviews]
+        order = padded([self.priority(model, *each) for each in zip(reviews, labels, rngs, strict=True)])
+        words, spent = np.array([review.words for review in reviews]), np.zeros(len(reviews), np.int64)
+        fooled = np.zeros(len(reviews), bool)
+
+        while len(live := np.flatnonzero((spent < budget) & free.any(1) & ~fooled)):
+            current = unpadded(ids[live], lengths[live])
+            if self.uses_gradient:
+                logits, gradient = gradients(model, current, labels[live])
+            else:
+                logits, gradient = model.logits(current), np.zeros((len(live), 0, 0), np.float32)
+            if not self.whole_budget:
+                fooled[live] = logits.argmax(1) != labels[live]
+            going = ~fooled[live]
+            if not len(live := live[going]):
+                break
+            width = lengths[live].max()
+            quota = np.minimum(self.quota(words[live], spent[live]), budget[live] - spent[live])
+            now = Round(
+                model=model,
+                ids=ids[live, :width],
+                lengths=lengths[live],
+                labels=labels[live],
+                free=free[live, :width],
+                quota=quota,
+                order=order[live, :width],
+                rngs=[rngs[row] for row in live],
+                margin=margin_of(torch.from_numpy(logits[going]), labels[live]).numpy(),
+                gradient=gradient[going, :width],
+            )
+            rows, positions, new = self.propose(now)
+            old = now.ids[rows, positions]
+            change = (new != old) & self.constraints.allows(model.lexicon, old, new[:, None])[:, 0]
+            counts = np.bincount(rows[change], minlength=len(live))
+            if not now.free[rows, positions].all() or (counts > quota).any():
+                raise RuntimeError(f"{type(self).__name__} proposed swaps beyond its budget")
+            ids[live[rows[change]], positions[change]] = new[change]
+            free[live[rows], positions] = False
+            free[np.delete(live, rows)] = False  # no proposal for a review ends its attack
+            spent[live] += counts
+
+        rest = np.flatnonzero(~fooled)
+        fooled[rest] = model.logits(unpadded(ids[rest], lengths[rest])).argmax(1) != labels[rest]
+        return Outcome([row.copy() for row in unpadded(ids, lengths)], fooled)

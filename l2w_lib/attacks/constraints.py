@@ -1,0 +1,44 @@
+"""Limits that make a swap likelier to keep a review's meaning."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from l2w_lib.data.lexicon import Lexicon
+
+CANDIDATES = 50  # a word's nearest neighbors, as in TextFooler
+NEGATIONS = frozenset({"no", "not", "never", "nor", "neither", "none", "nothing", "cannot", "hardly", "barely"})
+
+
+@lru_cache(maxsize=4)
+def stop_words(lexicon: Lexicon) -> np.ndarray:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    return np.array([word in ENGLISH_STOP_WORDS or word in NEGATIONS for word in lexicon.words])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Constraints:
+    protect_stop_words: bool = False
+    min_similarity: float | None = None  # cosine between the two words' vectors
+
+    def __bool__(self) -> bool:
+        return self.protect_stop_words or self.min_similarity is not None
+
+    def may_change(self, lexicon: Lexicon, ids: np.ndarray) -> np.ndarray:
+        return ~stop_words(lexicon)[ids] if self.protect_stop_words else np.ones(ids.shape, bool)
+
+    def allows(self, lexicon: Lexicon, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """Whether each of `new` [N, K] may replace its word in `old` [N]."""
+        allowed = lexicon.is_word[new] & self.may_change(lexicon, new)
+        if self.min_similarity is not None:
+            before, after = lexicon.vectors[old], lexicon.vectors[new]
+            norms = np.linalg.norm(before, axis=1)[:, None] * np.linalg.norm(after, axis=2)
+            allowed &= np.einsum("nd,nkd->nk", before, after) >= self.min_similarity * norms
+        return allowed
+
+    def candidates(self, lexicon: Lexicon, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each word's nearest neighbors [N, K], and which of them are allowed."""
+        near = lexicon.nearest.neighbors(words)[:, :CANDIDATES]
+        return near, self.allows(lexicon, words, near)

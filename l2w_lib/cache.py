@@ -1,0 +1,87 @@
+"""Results on disk, each stored with the facts that it was computed from.
+
+A slot is one step with one set of arguments. It holds an entry for each set of facts (the settings that the step
+read, and the versions of the steps that it called), so changing a setting repeats only the work that used it.
+"""
+
+import hashlib
+import json
+import pickle
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from l2w_lib.files import cache_folder, cannot_write, write_atomically
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+@dataclass(frozen=True)
+class Entry:
+    facts: dict[str, str]
+    payload: bytes
+
+    @property
+    def value(self) -> Any:
+        return pickle.loads(self.payload)
+
+
+@dataclass(frozen=True)
+class Slot:
+    step: str
+    key: str
+
+    @property
+    def folder(self) -> Path:
+        return cache_folder() / "steps" / self.step / self.key
+
+    def find(self, still_true: Callable[[dict[str, str]], bool]) -> Entry | None:
+        """The entry whose facts hold now. A damaged file is removed, with a notice."""
+        for path in sorted(self.folder.glob("*.entry")):
+            try:
+                with path.open("rb") as file:
+                    header = json.loads(file.readline())
+                    if not still_true(header["facts"]):
+                        continue
+                    payload = file.read()
+                if hashlib.sha256(payload).hexdigest() == header["sha256"]:
+                    return Entry(header["facts"], payload)
+            except FileNotFoundError:
+                continue
+            except (ValueError, KeyError, TypeError):
+                pass
+            print(f"Notice: a cached result of {self.step} is damaged; computing it again.", file=sys.stderr)
+            path.unlink(missing_ok=True)
+        return None
+
+    def store(self, entry: Entry) -> None:
+        header = json.dumps({"facts": entry.facts, "sha256": hashlib.sha256(entry.payload).hexdigest()})
+        write_atomically(self.folder / f"{digest(entry.facts)}.entry", header.encode() + b"\n" + entry.payload)
+
+    def lock(self, name: str) -> FileLock:
+        """Held while computing, so that a second process waits for the result. It dies with its holder."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise cannot_write(self.folder, error) from None
+        return FileLock(self.folder / f"{name}.lock")
+
+
+def sizes() -> dict[str, int]:
+    """Bytes held for each step, and for downloads."""
+    parts = [*sorted((cache_folder() / "steps").glob("*")), *cache_folder().glob("downloads")]
+    return {part.name: sum(file.stat().st_size for file in part.rglob("*") if file.is_file()) for part in parts}
+
+
+def clear(*, downloads: bool = False) -> None:
+    """Remove only what this project put there: L2W_CACHE may name a folder that holds other things."""
+    for name in ("steps", "downloads") if downloads else ("steps",):
+        if (cache_folder() / name).exists():
+            shutil.rmtree(cache_folder() / name)

@@ -1,0 +1,1 @@
+"""Reviews and word vectors: reading, downloading, splitting and tokenizing."""

@@ -1,0 +1,73 @@
+"""The real reviews and GloVe: from the folder in L2W_DATA, or downloaded once and checked against their SHA-256."""
+
+import itertools
+import json
+import os
+import zipfile
+from pathlib import Path
+
+from filelock import FileLock
+
+from l2w_lib.errors import InputError
+from l2w_lib.files import cache_folder, write_atomically
+
+REVIEWS_URL = "https://raw.githubusercontent.com/ccsasuke/man/b57b4c14340db1ca7bffb5d9737b7c2601dc8df2/data/fdu-mtl/"
+REVIEWS_SHA256: dict[str, str] = json.loads((Path(__file__).parent / "checksums.json").read_text())
+GLOVE_URL = "https://huggingface.co/stanfordnlp/glove/resolve/main/glove.6B.zip"
+GLOVE_SHA256 = "617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb"
+GLOVE_MEMBER = "glove.6B.50d.txt"
+REMEDY = (
+    "Run again when the network is back, or set L2W_DATA to a folder that holds fdu-mtl/<domain>.task.train and "
+    f".test, and glove/{GLOVE_MEMBER} (see docs/data.md). `l2w run demo` needs no data."
+)
+
+
+def fetch(url: str, sha256: str, path: Path) -> Path:
+    """Download to `path` unless the right bytes are there. A broken or wrong download leaves nothing behind."""
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    try:
+        pooch.retrieve(url, f"sha256:{sha256}", path.name, path.parent, progressbar=path.suffix == ".zip")
+    except ValueError:
+        raise InputError(f"The download of {url} has the wrong checksum and was discarded. {REMEDY}") from None
+    except OSError as error:
+        cause = error.strerror or type(error).__name__
+        raise InputError(f"Could not download {url} ({cause}). {REMEDY}") from None
+    return path
+
+
+def _given(part: str) -> Path | None:
+    root = os.environ.get("L2W_DATA")
+    if root and not (Path(root).expanduser() / part).is_dir():
+        raise InputError(f"L2W_DATA is {root}, which has no folder {part}/. Correct it, or unset it to download.")
+    return Path(root).expanduser().absolute() / part if root else None
+
+
+def _downloads() -> Path:
+    folder = cache_folder() / "downloads"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def reviews_folder() -> Path:
+    if given := _given("fdu-mtl"):
+        return given
+    for name, sha256 in REVIEWS_SHA256.items():
+        fetch(REVIEWS_URL + name, sha256, _downloads() / "fdu-mtl" / name)
+    return _downloads() / "fdu-mtl"
+
+
+def glove_file() -> Path:
+    if given := _given("glove"):
+        for path in itertools.chain(sorted(given.glob("glove.6B.50d*.txt")), sorted(given.glob("*.txt"))):
+            return path
+        raise InputError(f"{given} holds no .txt file. Put {GLOVE_MEMBER} there, or set `embeddings` to your own.")
+    path = _downloads() / GLOVE_MEMBER
+    with FileLock(_downloads() / "glove.lock"):
+        if not path.exists():
+            archive = fetch(GLOVE_URL, GLOVE_SHA256, _downloads() / "glove.6B.zip")
+            with zipfile.ZipFile(archive) as opened:
+                write_atomically(path, opened.read(GLOVE_MEMBER))
+            archive.unlink()
+    return path

@@ -1,0 +1,135 @@
+"""Algorithm 3: attacked copies of the defender's own data, which stand in for domains it has never seen."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from l2w_lib.attacks.base import Attack
+from l2w_lib.config import Settings
+from l2w_lib.data.splits import Reviews
+from l2w_lib.models.base import Ids, TextModel
+from l2w_lib.seeding import derive
+
+
+class Copy(NamedTuple):
+    """Token ids and labels of one version of the training data, and of the validation data."""
+
+    train: Ids
+    labels: np.ndarray
+    validation: Ids
+    validation_labels: np.ndarray
+
+
+@dataclass
+class Try:
+    set: int  # the set that this try was for, from 1
+    epsilon: float
+    distance: float  # transfer loss on held-out reviews
+    variance: float  # of the collection, were this set added; NaN if it was too far to be made
+    accepted: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class Sets:
+    copies: list[Copy]  # the clean data, then each accepted set
+    trace: pd.DataFrame  # a row for each try
+    shortfall: str | None = None  # why there are fewer sets than were asked for
+
+
+def pooled(copies: Sequence[Copy]) -> Copy:
+    """All the copies as one dataset."""
+    return Copy(
+        [review for copy in copies for review in copy.train],
+        np.concatenate([copy.labels for copy in copies]),
+        [review for copy in copies for review in copy.validation],
+        np.concatenate([copy.validation_labels for copy in copies]),
+    )
+
+
+def variance(means: Sequence[np.ndarray]) -> float:
+    """The variance across sets of their mean word vectors, summed over coordinates."""
+    return float(np.var(means, axis=0).sum()) if len(means) else 0.0
+
+
+def search(
+    distance: Callable[[float, int], float], mean: Callable[[float, int], np.ndarray], s: Settings, literal: bool = False
+) -> list[Try]:
+    """Decide which draws to keep. Both functions take ε and the draw's number; `mean` makes the costly full set.
+
+    The literal pseudo-code lowers ε after any refusal, and a slot whose R tries fail stays empty. We lower ε only for
+    distance, and after R refusals for variance take the best of them. The bound is T·R tries plus the way down.
+    """
+    epsilon, slot, in_slot = s.epsilon_start, 1, 0
+    way_down = max(int(np.ceil((s.epsilon_start - s.epsilon_min) / s.gamma)), 0)
+    trace: list[Try] = []
+    kept: list[np.ndarray] = []
+    refused: list[tuple[Try, np.ndarray]] = []
+    while slot <= s.sets and len(trace) < s.sets * s.tries + way_down:
+        now = Try(slot, epsilon, distance(epsilon, len(trace)), np.nan, False, "too far")
+        in_slot += 1
+        if now.distance <= s.d_max + 1e-9:
+            candidate = mean(epsilon, len(trace))
+            now.variance = variance([*kept, candidate])
+            now.accepted = not kept or now.variance > variance(kept)
+            now.reason = "accepted" if now.accepted else "no more variance"
+            refused.append((now, candidate))
+        trace.append(now)
+        winner = refused[-1] if now.accepted else None
+        if not winner and not literal and len(refused) == s.tries:
+            winner = max(refused, key=lambda each: each[0].variance)
+            winner[0].accepted, winner[0].reason = True, "best of R draws"
+        if winner:
+            kept.append(winner[1])
+        elif literal or now.reason == "too far":
+            epsilon = round(max(epsilon - s.gamma, min(s.epsilon_min, epsilon)), 9)
+        if winner or (literal and in_slot == s.tries):
+            slot, in_slot, refused = slot + 1, 0, []
+    return trace
+
+
+def perturbation_sets(
+    model: TextModel, train: Reviews, validation: Reviews, attack: Attack, s: Settings, seed: int, literal: bool = False
+) -> Sets:
+    reviews, held_out = model.lexicon.encode(train.texts), model.lexicon.encode(validation.texts)
+    clean = Copy([r.ids for r in reviews], train.labels, [r.ids for r in held_out], validation.labels)
+    made: dict[int, Ids] = {}
+    measured: dict[int, Ids] = {}
+    clean_error = float(np.mean(model.logits(clean.validation).argmax(1) != validation.labels))
+
+    def distance(epsilon: float, draw: int) -> float:
+        outcome = dataclasses.replace(attack, epsilon=epsilon)(model, held_out, validation.labels, derive(seed, draw))
+        measured[draw] = outcome.ids
+        return float(outcome.fooled.mean()) - clean_error
+
+    def mean(epsilon: float, draw: int) -> np.ndarray:
+        outcome = dataclasses.replace(attack, epsilon=epsilon)(model, reviews, train.labels, derive(seed, draw))
+        made[draw] = [ids.astype(np.int32) for ids in outcome.ids]
+        counts = np.bincount(np.concatenate(outcome.ids), minlength=len(model.lexicon.words))
+        return counts @ model.lexicon.vectors / counts.sum()
+
+    if s.set_epsilons:
+        means = [mean(epsilon, draw) for draw, epsilon in enumerate(s.set_epsilons)]
+        trace = [
+            Try(draw + 1, epsilon, distance(epsilon, draw), variance(means[: draw + 1]), True, "given")
+            for draw, epsilon in enumerate(s.set_epsilons)
+        ]
+    else:
+        trace = search(distance, mean, s, literal)
+    copies = [
+        Copy(made[draw], train.labels, measured[draw], validation.labels)
+        for draw, each in enumerate(trace)
+        if each.accepted
+    ]
+    shortfall = None
+    if not s.set_epsilons and len(copies) < s.sets:
+        far = sum(each.reason == "too far" for each in trace)
+        shortfall = (
+            f"Only {len(copies)} of {s.sets} perturbation sets were found: {far} of {len(trace)} tries lay farther "
+            f"than d_max = {s.d_max}, down to ε = {trace[-1].epsilon}. Raise d_max or lower epsilon_min."
+        )
+    return Sets([clean, *copies], pd.DataFrame(trace), shortfall)

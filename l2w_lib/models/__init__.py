@@ -1,0 +1,1 @@
+"""Classifiers over frozen word vectors, and how they are trained."""

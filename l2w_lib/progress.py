@@ -1,0 +1,20 @@
+"""Progress of long steps. Under `l2w run` it goes to the terminal, so that executed notebooks stay clean."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from tqdm import tqdm
+
+T = TypeVar("T")
+QUIET_SECONDS = 5  # shorter steps show nothing
+
+
+def progress(items: Iterable[T], total: int, title: str) -> Iterator[T]:
+    if not (log := os.environ.get("L2W_PROGRESS")):
+        yield from tqdm(items, title, total, leave=False, delay=QUIET_SECONDS)
+        return
+    layout = "  {desc}: {n}/{total} [{elapsed}, about {remaining} left]\n"
+    with Path(log).open("a", encoding="utf-8") as file:
+        yield from tqdm(items, title, total, False, file, mininterval=QUIET_SECONDS, delay=QUIET_SECONDS, bar_format=layout, smoothing=0)

@@ -1,0 +1,56 @@
+"""Many cases of one step at once: in local processes, or on a Dask cluster."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import joblib
+
+from l2w_lib.cache import Entry, Slot
+from l2w_lib.config import Settings
+from l2w_lib.errors import InputError
+from l2w_lib.progress import progress
+from l2w_lib.study.step import Step
+
+T = TypeVar("T")
+Task = tuple[Settings, tuple[Any, ...]]
+
+
+def _compute(step: Step[Any], s: Settings, arguments: tuple[Any, ...], slot: Slot, number: int) -> tuple[int, Entry]:
+    if step.slot(s, arguments) != slot:
+        raise InputError("A worker holds other data than this run. Give every worker the same L2W_DATA.")
+    return number, step.entry(s, arguments)
+
+
+@contextmanager
+def _workers(jobs: int) -> Iterator[joblib.Parallel]:
+    options = {"batch_size": 1, "return_as": "generator_unordered"}
+    if address := os.environ.get("L2W_SCHEDULER"):
+        from distributed import Client
+
+        with Client(address) as client, joblib.parallel_config("dask", client=client):
+            yield joblib.Parallel(-1, pre_dispatch="all", **options)
+    else:
+        yield joblib.Parallel(jobs, pre_dispatch="n_jobs", **options)
+
+
+def run_tasks(step: Step[T], tasks: Iterable[Task]) -> list[T]:
+    """The step's result for each (settings, arguments), in order. Each is stored here as soon as it arrives."""
+    tasks = list(tasks)
+    entries = {number: entry for number, task in enumerate(tasks) if (entry := step.cached(*task))}
+    missing = [number for number in range(len(tasks)) if number not in entries]
+    if missing:
+        calls = [joblib.delayed(_compute)(step, *tasks[n], step.slot(*tasks[n]), n) for n in missing]
+        with _workers(tasks[0][0].jobs if len(missing) > 1 else 1) as workers:
+            for number, entry in progress(workers(calls), len(calls), step.name.replace("_", " ")):
+                if not step.cached(*tasks[number]):  # a remote worker has a cache of its own
+                    step.slot(*tasks[number]).store(entry)
+                entries[number] = entry
+    return [entries[number].value for number in range(len(tasks))]
+
+
+def each(step: Step[T], s: Settings, cases: Iterable[tuple[Any, ...]]) -> dict[tuple[Any, ...], T]:
+    """The step's result for each tuple of arguments."""
+    distinct = list(dict.fromkeys(cases))
+    return dict(zip(distinct, run_tasks(step, [(s, case) for case in distinct]), strict=True))
