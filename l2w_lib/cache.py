@@ -52,10 +52,11 @@ class Slot:
                         continue
                     payload = file.read()
                 if hashlib.sha256(payload).hexdigest() == header["sha256"]:
+                    pickle.loads(payload)  # fails if a library that wrote it has changed too much
                     return Entry(header["facts"], payload)
             except FileNotFoundError:
                 continue
-            except (ValueError, KeyError, TypeError):
+            except (ValueError, KeyError, TypeError, AttributeError, ImportError, pickle.UnpicklingError):
                 pass
             print(f"Notice: a cached result of {self.step} is damaged; computing it again.", file=sys.stderr)
             path.unlink(missing_ok=True)

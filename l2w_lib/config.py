@@ -24,16 +24,25 @@ Fraction = Annotated[float, Number, Field(ge=0, lt=1)]
 Pairs = Annotated[tuple[tuple[str, str], ...], Field(min_length=1)]
 Architecture = Literal["bert", "lstm", "gru", "cnn", "logreg"]
 Algorithm = Literal["fgsm", "rand_fgsm", "bim", "deepfool", "hotflip", "salient", "triggers", "textfooler"]
+Part = Literal["gate", "push", "counts", "swap_loss", "averaging"]
 
 PAPER_DEFENSES = ("none", "adversarial_training", "distillation", "set_training", "learn2weight")
 CONTROLS = ("mean_delta", "shuffled_delta", "static_twin")
 PLUS = "learn2weight_plus"
 PLUS_CONTROLS = ("shuffled_delta_plus", "static_twin_plus")
 DEFENSES = (*PAPER_DEFENSES, PLUS, *CONTROLS, *PLUS_CONTROLS)
+PRODUCT_DOMAINS = (
+    *("books", "dvd", "video", "music", "magazines", "software", "electronics", "camera_photo", "toys_games"),
+    *("baby", "apparel", "sports_outdoors", "kitchen_housewares", "health_personal_care"),
+)
 
 
 def _against(targets: Iterable[str], attackers: Iterable[str]) -> tuple[tuple[str, str], ...]:
     return tuple((target, attack) for target in targets for attack in attackers if attack != target)
+
+
+def every_pair(domains: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    return _against(tuple(domains), tuple(domains))
 
 
 def about(default: Any, text: str, **limits: Any) -> Any:
@@ -118,6 +127,7 @@ class Settings(BaseModel):
     epsilon_min: Share = about(0.05, "ε never falls below this.")
     gamma: Share = about(0.05, "γ: how far ε falls after a set that lies too far away.")
     d_max: Share = about(0.1, "Largest transfer loss of an accepted set.")
+    variance_sample: Count | None = about(256, "Reviews of a set on which its variance is judged; null takes all.")
     set_epsilons: tuple[Share, ...] | None = about(None, "Skip the search and make one set at each of these ε.")
 
     # Learn2Weight and its baselines; null means "tune it"
@@ -131,12 +141,43 @@ class Settings(BaseModel):
     set_training_epochs: Count | None = about(None, "Passes over all the sets in set training; null tunes it.")
     tuning_domain: str = about("toys_games", "The one domain whose validation data tunes the defenses.")
 
+    # Testing the claims
+    attacks: tuple[Algorithm, ...] = about(
+        ("fgsm", "rand_fgsm", "bim", "deepfool", "hotflip", "triggers", "textfooler", "salient"),
+        "Transfer attacks that are compared, and that make up the worst case. FGSM is always among them.",
+    )
+    budgets: tuple[Share, ...] = about((0.1, 0.2, 0.4), "Values of ε for strength against budget.", min_length=1)
+    judges: Literal["pretrained", "stand-in"] = about("pretrained", "Who judges meaning; stand-ins need no download.")
+    judged_reviews: Count = about(40, "Reviews of each attack that the judges read, from those of 20 to 60 words.")
+    adaptive_reviews: Count = about(30, "Reviews of each attack domain that adaptive attackers work on.")
+    theory_domains: tuple[str, ...] = about(PRODUCT_DOMAINS, "Domains whose pairs test the theory.", min_length=4)
+    resamples: Count = about(2000, "Draws of each bootstrap and permutation test.", ge=100)
+
+    # Learn2Weight+ (ours)
+    plus_surrogates: Count = about(5, "Models whose gradients make the practice swaps.", ge=2)
+    plus_surrogate_epochs: Count = about(6, "Passes that train each surrogate on half of the data.")
+    plus_hidden: Count = about(48, "Cells in each direction of the word-by-word meta learner.")
+    plus_steps: Count = about(600, "Updates of meta learner and classifier together.")
+    plus_without: Part | None = about(None, "Leave one part out, for the ablation.")
+
     @field_validator("seeds", "domains", "architectures", "defenses", "table2_pairs", "table3_pairs", "table4_pairs")
     @classmethod
     def _no_repeats(cls, values: Any) -> Any:
         if isinstance(values, tuple) and len(set(values)) < len(values):
             raise ValueError("an entry is listed twice")
         return values
+
+    @field_validator("notebooks", mode="before")
+    @classmethod
+    def _two_digits(cls, numbers: Any) -> Any:
+        return [str(number).zfill(2) for number in numbers] if isinstance(numbers, list | tuple) else numbers
+
+    @field_validator("table2_pairs", "table3_pairs", "table4_pairs")
+    @classmethod
+    def _two_domains(cls, pairs: Any) -> Any:
+        if pairs != "all" and any(target == attack for target, attack in pairs):
+            raise ValueError("a pair needs two different domains")
+        return pairs
 
     @field_validator("defenses")
     @classmethod
@@ -145,6 +186,15 @@ class Settings(BaseModel):
             if name not in DEFENSES and ":" not in name:
                 raise ValueError(f"{unknown('defense', name, DEFENSES)} Your own is written module:Class")
         return names
+
+    @property
+    def attack_pairs(self) -> tuple[tuple[str, str], ...]:
+        """`table2_pairs`, with `all` spelled out."""
+        return every_pair(self.domains) if self.table2_pairs == "all" else self.table2_pairs
+
+    @property
+    def synthetic(self) -> bool:
+        return self.corpus == "demo"
 
     def replace(self, **changes: Any) -> "Settings":
         return validated({**self.model_dump(), **changes})

@@ -1,4 +1,4 @@
-"""The error and the warning that users are meant to read."""
+"""The errors and the warning that users are meant to read."""
 
 
 class InputError(ValueError):
@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class InputWarning(UserWarning):
     """The input was usable, but the result may not mean what the user expects."""
+
+
+class NotebookError(RuntimeError):
+    """A notebook failed. The message names it, the cell and the cause."""

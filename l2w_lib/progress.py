@@ -17,4 +17,14 @@ def progress(items: Iterable[T], total: int, title: str) -> Iterator[T]:
         return
     layout = "  {desc}: {n}/{total} [{elapsed}, about {remaining} left]\n"
     with Path(log).open("a", encoding="utf-8") as file:
-        yield from tqdm(items, title, total, False, file, mininterval=QUIET_SECONDS, delay=QUIET_SECONDS, bar_format=layout, smoothing=0)
+        yield from tqdm(
+            items,
+            title,
+            total,
+            False,
+            file,
+            mininterval=QUIET_SECONDS,
+            delay=QUIET_SECONDS,
+            bar_format=layout,
+            smoothing=0,
+        )

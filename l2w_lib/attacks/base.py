@@ -154,7 +154,9 @@ class Attack:
     ) -> Outcome:
         ids, lengths = padded([review.ids for review in reviews]), np.array([len(review.ids) for review in reviews])
         free = padded([review.swappable for review in reviews]) & self.constraints.may_change(model.lexicon, ids)
-        rngs = [np.random.default_rng([seed, int(review.ids @ np.arange(1, len(review.ids) + 1))]) for review in reviews]
+        rngs = [
+            np.random.default_rng([seed, int(review.ids @ np.arange(1, len(review.ids) + 1))]) for review in reviews
+        ]
         order = padded([self.priority(model, *each) for each in zip(reviews, labels, rngs, strict=True)])
         words, spent = np.array([review.words for review in reviews]), np.zeros(len(reviews), np.int64)
         fooled = np.zeros(len(reviews), bool)

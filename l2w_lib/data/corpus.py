@@ -54,9 +54,7 @@ def read_corpus(where: str) -> dict[str, Reviews]:
         return {name: demo.reviews(name) for name in demo.DOMAINS}
     root = Path(where)
     root = root / "sorted_data" if (root / "sorted_data").is_dir() else root
-    found = {
-        path.parent.name.replace("_&_", "_"): read_blitzer(path.parent) for path in root.glob("*/positive.review")
-    }
+    found = {path.parent.name.replace("_&_", "_"): read_blitzer(path.parent) for path in root.glob("*/positive.review")}
     for name in {path.name.partition(".task.")[0] for path in root.glob("*.task.train")}:
         parts = [root / f"{name}.task.{part}" for part in ("train", "test")]
         if not parts[1].is_file():

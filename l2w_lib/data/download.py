@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import zipfile
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
@@ -50,12 +51,15 @@ def _downloads() -> Path:
     return folder
 
 
-def reviews_folder() -> Path:
-    if given := _given("fdu-mtl"):
-        return given
+@cache
+def _fetch_reviews(folder: Path) -> Path:
     for name, sha256 in REVIEWS_SHA256.items():
-        fetch(REVIEWS_URL + name, sha256, _downloads() / "fdu-mtl" / name)
-    return _downloads() / "fdu-mtl"
+        fetch(REVIEWS_URL + name, sha256, folder / name)
+    return folder
+
+
+def reviews_folder() -> Path:
+    return _given("fdu-mtl") or _fetch_reviews(_downloads() / "fdu-mtl")
 
 
 def glove_file() -> Path:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from l2w_lib.data.nearest import NearestWord
-from l2w_lib.data.text import Encoded, encoded, normal_form, replace_spans, token_spans, tokens
+from l2w_lib.data.text import TOKEN, Encoded, encoded, normal_form, replace_spans, token_spans, tokens
 
 UNKNOWN = "<unknown>"
 
@@ -47,12 +47,19 @@ class Lexicon:
         ids = [self.index.get(normal_form(text[start:end]), 0) for start, end in spans]
         return encoded(text, ids, spans, self.is_word)
 
+    def ids(self, text: str) -> np.ndarray:
+        """`encode_one(text).ids`, several times faster."""
+        found = [self.index.get(normal_form(token), 0) for token in TOKEN.findall(text)[: self.max_tokens]]
+        return np.array(found or [0], np.int64)
+
     def encode(self, texts: Iterable[str]) -> list[Encoded]:
         return [self.encode_one(text) for text in texts]
 
     def rewrite(self, text: str, review: Encoded, ids: np.ndarray) -> str:
         """`text` with the words that differ between `review.ids` and `ids` replaced."""
-        return replace_spans(text, [(review.spans[at], self.words[ids[at]]) for at in np.flatnonzero(ids != review.ids)])
+        return replace_spans(
+            text, [(review.spans[at], self.words[ids[at]]) for at in np.flatnonzero(ids != review.ids)]
+        )
 
     def coverage(self, texts: Iterable[str]) -> float:
         """The share of the texts' words that have a vector."""

@@ -65,7 +65,9 @@ class NearestWord:
         found = np.empty(len(words), np.int64)
         for at in range(0, len(words), 4 * QUERIES):
             rows = slice(at, at + 4 * QUERIES)
-            scores = self._scores(words[rows], torch.from_numpy(_extended(queries[rows])).to(device) @ self.on_device[device])
+            scores = self._scores(
+                words[rows], torch.from_numpy(_extended(queries[rows])).to(device) @ self.on_device[device]
+            )
             found[rows] = self.ids[scores.argmax(1).cpu().numpy()]
         return found
 

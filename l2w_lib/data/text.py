@@ -38,7 +38,7 @@ def normal_form(token: str) -> str:
 
 
 def tokens(text: str, limit: int | None = None) -> list[str]:
-    return [normal_form(text[start:end]) for start, end in token_spans(text, limit)]
+    return TOKEN.findall(normal_form(text))[:limit]
 
 
 def fingerprint(text: str) -> str:
@@ -50,7 +50,9 @@ def encoded(text: str, ids: Sequence[int], spans: Sequence[Span], is_word: np.nd
     if not spans:
         return Encoded(np.zeros(1, np.int64), [(0, 0)], np.zeros(1, bool), 0)
     array = np.array(ids, np.int64)
-    alone = [end > start and not (LEANS_RIGHT.match(text, end) or LEANS_LEFT.match(text, start)) for start, end in spans]
+    alone = [
+        end > start and not (LEANS_RIGHT.match(text, end) or LEANS_LEFT.match(text, start)) for start, end in spans
+    ]
     return Encoded(array, spans, is_word[array] & alone, len(text[: max(end for _, end in spans)].split()))
 
 

@@ -14,7 +14,9 @@ from l2w_lib.models.base import TextModel
 from l2w_lib.models.training import cross_entropy, finetuned, from_scratch, optimize, passes, untrained
 
 
-def adversarial_training(base: TextModel, train: Reviews, attack: Attack, epochs: int, s: Settings, seed: int) -> TextModel:
+def adversarial_training(
+    base: TextModel, train: Reviews, attack: Attack, epochs: int, s: Settings, seed: int
+) -> TextModel:
     """Goodfellow et al. (2015): go on training, on each batch and a copy attacked against the current weights."""
     model, reviews, rng = copy.deepcopy(base), base.lexicon.encode(train.texts), np.random.default_rng(seed)
     clean = [review.ids for review in reviews]

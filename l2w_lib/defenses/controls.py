@@ -74,6 +74,8 @@ def static_twin(model: Learn2Weight, sets: Sets, delta_epochs: int, s: Settings,
         stretches(everything.train, s.batch_size, updates, 10, seed),
         rate=s.finetune_rate,
         seed=seed,
-        validation_loss=held_out_loss(twin, [everything.validation[row] for row in held], everything.validation_labels[held]),
+        validation_loss=held_out_loss(
+            twin, [everything.validation[row] for row in held], everything.validation_labels[held]
+        ),
     )
     return twin

@@ -37,10 +37,14 @@ class Learn2Weight(Adaptive, kind="learn2weight"):
     def __init__(
         self, lexicon: Lexicon, *, classes: int, hidden: int, dropout: float, meta_hidden: int, chunks: int
     ) -> None:
-        super().__init__(lexicon, classes=classes, hidden=hidden, dropout=dropout, meta_hidden=meta_hidden, chunks=chunks)
+        super().__init__(
+            lexicon, classes=classes, hidden=hidden, dropout=dropout, meta_hidden=meta_hidden, chunks=chunks
+        )
         self.base = LSTM(lexicon, classes=classes, hidden=hidden, dropout=dropout)
         size = len(flatten(self.base))
-        self.meta = MetaLearner(dimension=lexicon.dimension, size=size, encoder=hidden, decoder=meta_hidden, chunks=chunks)
+        self.meta = MetaLearner(
+            dimension=lexicon.dimension, size=size, encoder=hidden, decoder=meta_hidden, chunks=chunks
+        )
 
     def delta(self, batch: Batch) -> Tensor:
         return self.meta(batch)  # [B, P]
@@ -74,7 +78,9 @@ def owners(parts: Sequence[Ids]) -> np.ndarray:
     return np.repeat(np.arange(len(parts)), [len(part) for part in parts])
 
 
-def fit_learn2weight(base: TextModel, copies: Sequence[Copy], differences: np.ndarray, s: Settings, seed: int) -> Fitted:
+def fit_learn2weight(
+    base: TextModel, copies: Sequence[Copy], differences: np.ndarray, s: Settings, seed: int
+) -> Fitted:
     """Teach a meta learner to map each review to the Δθ of its copy, by squared error."""
     with seeded(seed):
         model = Learn2Weight(base.lexicon, **base.shape, meta_hidden=s.meta_hidden, chunks=s.meta_chunks)

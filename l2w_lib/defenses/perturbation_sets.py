@@ -1,6 +1,7 @@
 """Algorithm 3: attacked copies of the defender's own data, which stand in for domains it has never seen."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from l2w_lib.attacks.base import Attack
+from l2w_lib.attacks.base import Attack, Outcome
 from l2w_lib.config import Settings
 from l2w_lib.data.splits import Reviews
 from l2w_lib.models.base import Ids, TextModel
@@ -57,9 +58,12 @@ def variance(means: Sequence[np.ndarray]) -> float:
 
 
 def search(
-    distance: Callable[[float, int], float], mean: Callable[[float, int], np.ndarray], s: Settings, literal: bool = False
+    distance: Callable[[float, int], float],
+    mean: Callable[[float, int], np.ndarray],
+    s: Settings,
+    literal: bool = False,
 ) -> list[Try]:
-    """Decide which draws to keep. Both functions take ε and the draw's number; `mean` makes the costly full set.
+    """Decide which draws to keep. `distance` takes ε and the set's number, `mean` takes ε and the draw's.
 
     The literal pseudo-code lowers ε after any refusal, and a slot whose R tries fail stays empty. We lower ε only for
     distance, and after R refusals for variance take the best of them. The bound is T·R tries plus the way down.
@@ -70,7 +74,7 @@ def search(
     kept: list[np.ndarray] = []
     refused: list[tuple[Try, np.ndarray]] = []
     while slot <= s.sets and len(trace) < s.sets * s.tries + way_down:
-        now = Try(slot, epsilon, distance(epsilon, len(trace)), np.nan, False, "too far")
+        now = Try(slot, epsilon, distance(epsilon, slot), np.nan, False, "too far")
         in_slot += 1
         if now.distance <= s.d_max + 1e-9:
             candidate = mean(epsilon, len(trace))
@@ -97,31 +101,44 @@ def perturbation_sets(
 ) -> Sets:
     reviews, held_out = model.lexicon.encode(train.texts), model.lexicon.encode(validation.texts)
     clean = Copy([r.ids for r in reviews], train.labels, [r.ids for r in held_out], validation.labels)
-    made: dict[int, Ids] = {}
-    measured: dict[int, Ids] = {}
     clean_error = float(np.mean(model.logits(clean.validation).argmax(1) != validation.labels))
+    first = s.variance_sample or len(reviews)
+    begun: dict[int, Ids] = {}
 
-    def distance(epsilon: float, draw: int) -> float:
-        outcome = dataclasses.replace(attack, epsilon=epsilon)(model, held_out, validation.labels, derive(seed, draw))
-        measured[draw] = outcome.ids
-        return float(outcome.fooled.mean()) - clean_error
+    @functools.cache
+    def attacked_held_out(epsilon: float, number: int) -> Outcome:
+        own = derive(seed, "held out", epsilon, number)
+        return dataclasses.replace(attack, epsilon=epsilon)(model, held_out, validation.labels, own)
+
+    def attacked(epsilon: float, draw: int, rows: slice) -> Ids:
+        ids = dataclasses.replace(attack, epsilon=epsilon)(
+            model, reviews[rows], train.labels[rows], derive(seed, draw)
+        ).ids
+        return [review.astype(np.int32) for review in ids]
+
+    def distance(epsilon: float, number: int) -> float:
+        return float(attacked_held_out(epsilon, number).fooled.mean()) - clean_error
 
     def mean(epsilon: float, draw: int) -> np.ndarray:
-        outcome = dataclasses.replace(attack, epsilon=epsilon)(model, reviews, train.labels, derive(seed, draw))
-        made[draw] = [ids.astype(np.int32) for ids in outcome.ids]
-        counts = np.bincount(np.concatenate(outcome.ids), minlength=len(model.lexicon.words))
-        return counts @ model.lexicon.vectors / counts.sum()
+        """Judged on the set's first reviews; the others are attacked only if it is accepted."""
+        begun[draw] = attacked(epsilon, draw, slice(first))
+        return model.lexicon.vectors[np.concatenate(begun[draw])].mean(0, np.float64)
 
     if s.set_epsilons:
         means = [mean(epsilon, draw) for draw, epsilon in enumerate(s.set_epsilons)]
         trace = [
-            Try(draw + 1, epsilon, distance(epsilon, draw), variance(means[: draw + 1]), True, "given")
-            for draw, epsilon in enumerate(s.set_epsilons)
+            Try(number, epsilon, distance(epsilon, number), variance(means[:number]), True, "given")
+            for number, epsilon in enumerate(s.set_epsilons, 1)
         ]
     else:
         trace = search(distance, mean, s, literal)
     copies = [
-        Copy(made[draw], train.labels, measured[draw], validation.labels)
+        Copy(
+            [*begun[draw], *attacked(each.epsilon, draw, slice(first, None))],
+            train.labels,
+            attacked_held_out(each.epsilon, each.set).ids,
+            validation.labels,
+        )
         for draw, each in enumerate(trace)
         if each.accepted
     ]

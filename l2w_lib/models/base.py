@@ -84,7 +84,7 @@ class TextModel(nn.Module):
         return result
 
     def ids(self, texts: Sequence[str]) -> list[np.ndarray]:
-        return [self.lexicon.encode_one(text).ids for text in texts]
+        return [self.lexicon.ids(text) for text in texts]
 
     def predict_proba(self, texts: Sequence[str]) -> np.ndarray:
         return torch.from_numpy(self.logits(self.ids(texts))).double().softmax(1).numpy()

@@ -28,6 +28,9 @@ class WordPieces(Lexicon):
         pieces = self.tokenizer(text, truncation=True, max_length=self.max_tokens, return_offsets_mapping=True)
         return encoded(text, pieces["input_ids"], pieces["offset_mapping"], self.is_word)
 
+    def ids(self, text: str) -> np.ndarray:
+        return self.encode_one(text).ids
+
 
 class Bert(TextModel):
     """The mean of BERT's last states and a linear layer. Only the top `layers` learn."""

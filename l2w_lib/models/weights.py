@@ -35,6 +35,8 @@ def lstm_logits(base: TextModel, thetas: Tensor, batch: Batch) -> Tensor:
     reviews = zip(batch.vectors[:, :, None], batch.lengths.tolist(), *recurrent, strict=True)
     for vectors, length, *weights in reviews:
         # the flags: biases, one layer, no dropout, whether a gradient may follow, one direction, time first
-        states = torch.lstm(vectors[:length], (start, start), weights, True, 1, 0.0, torch.is_grad_enabled(), False, False)
+        states = torch.lstm(
+            vectors[:length], (start, start), weights, True, 1, 0.0, torch.is_grad_enabled(), False, False
+        )
         pooled.append(states[0].amax(0))  # [1, H]
     return (head * torch.stack(pooled)).sum(2) + bias  # [B, classes]

@@ -9,6 +9,8 @@ from l2w_lib.config import Settings
 from l2w_lib.defenses import baselines, controls
 from l2w_lib.defenses.learn2weight import Adaptive, Learn2Weight, fit_learn2weight, weight_differences
 from l2w_lib.defenses.perturbation_sets import Sets, perturbation_sets
+from l2w_lib.defenses.plus.fitting import fit_plus
+from l2w_lib.defenses.plus.practice import SwapTable, swap_table
 from l2w_lib.errors import InputError
 from l2w_lib.models.base import Packed, TextModel
 from l2w_lib.seeding import derive
@@ -69,6 +71,17 @@ def twin_of(s: Settings, target: str, seed: int) -> Packed:
     return controls.static_twin(model, sets, chosen(s.delta_epochs), s, derive("twin", target, seed)).pack()
 
 
+@step(version=1)
+def swap_table_of(s: Settings, target: str, seed: int) -> SwapTable:
+    return swap_table(classifier(s, target, seed), data(s, target, seed).train, s, derive("swaps", target, seed))
+
+
+@step(version=1)
+def plus_of(s: Settings, target: str, seed: int, static: bool) -> Packed:
+    base, train, table = classifier(s, target, seed), data(s, target, seed).train, swap_table_of(s, target, seed)
+    return fit_plus(base, train, table, s, derive("plus", target, seed), static).pack()
+
+
 def defended(s: Settings, target: str, seed: int, name: str) -> TextModel:
     """The model behind a defense's name. A shuffled control has its parent's."""
     if name == "none":
@@ -77,6 +90,8 @@ def defended(s: Settings, target: str, seed: int, name: str) -> TextModel:
         return learn2weight(s, target, seed)
     if name == "mean_delta":
         return controls.mean_delta(learn2weight(s, target, seed))
+    if name.endswith("_plus"):
+        return plus_of(s, target, seed, name == "static_twin_plus").unpack(lexicon(s), s.device)
     packed = twin_of(s, target, seed) if name == "static_twin" else baseline_of(s, target, seed, name)
     return packed.unpack(lexicon(s), s.device)
 

@@ -1,6 +1,8 @@
 """Many cases of one step at once: in local processes, or on a Dask cluster."""
 
 import os
+import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -23,6 +25,17 @@ def _compute(step: Step[Any], s: Settings, arguments: tuple[Any, ...], slot: Slo
     return number, step.entry(s, arguments)
 
 
+def _end_with(parent: int) -> None:
+    """Let a local worker die with the kernel that started it, even one that was killed outright."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 @contextmanager
 def _workers(jobs: int) -> Iterator[joblib.Parallel]:
     options = {"batch_size": 1, "return_as": "generator_unordered"}
@@ -32,7 +45,8 @@ def _workers(jobs: int) -> Iterator[joblib.Parallel]:
         with Client(address) as client, joblib.parallel_config("dask", client=client):
             yield joblib.Parallel(-1, pre_dispatch="all", **options)
     else:
-        yield joblib.Parallel(jobs, pre_dispatch="n_jobs", **options)
+        with joblib.parallel_config("loky", initializer=_end_with, initargs=(os.getpid(),)):
+            yield joblib.Parallel(jobs, pre_dispatch="all", **options)
 
 
 def run_tasks(step: Step[T], tasks: Iterable[Task]) -> list[T]:

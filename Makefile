@@ -1,0 +1,43 @@
+# Every target sets up .venv first. PYTHON names the interpreter to build it from (3.11 or later).
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: run quick paper grid test lab bench peers notebooks
+
+run: $(READY)
+	$(BIN)/l2w run demo
+
+quick paper grid: $(READY)
+	$(BIN)/l2w run $@
+
+test: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	L2W_CACHE=$$scratch/cache L2W_OUT=$$scratch/out $(BIN)/pytest --nbval-lax --nbval-current-env notebooks
+
+lab: $(READY)
+	$(BIN)/jupyter lab notebooks
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.run $(ONLY)
+
+# TextAttack and OpenAttack, for `make bench` only, in an environment of their own.
+peers:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet -r benchmarks/peers/requirements.txt
+	.venv-peers/bin/pip install --quiet --no-deps -r benchmarks/peers/without-dependencies.txt
+
+# Store fresh demo outputs in notebooks/, for GitHub to show and nbval to check.
+notebooks: $(READY)
+	$(BIN)/python -m l2w_lib.running.refresh
+
+$(READY): requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $$(grep '^torch==' requirements.txt)
+	$(BIN)/pip install --quiet -r requirements.txt -e .
+	touch $@

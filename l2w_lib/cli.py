@@ -1,0 +1,125 @@
+"""The `l2w` command. Each subcommand imports what it needs, so that a mistake is refused at once."""
+
+import argparse
+import json
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from l2w_lib.data.readers import add_reader_arguments, read_reviews, reader_options
+from l2w_lib.errors import InputError, NotebookError
+from l2w_lib.files import bundled, cache_folder, cannot_write
+
+
+def _run(args: argparse.Namespace) -> None:
+    from l2w_lib.profiles import load_settings, parse_overrides
+    from l2w_lib.running.runner import run
+
+    jobs = {} if args.jobs is None else {"jobs": args.jobs}
+    settings = load_settings(args.profile, parse_overrides(args.set) | jobs)
+    run(settings, args.out or Path("outputs/runs", Path(args.profile).stem), args.only, args.scheduler)
+
+
+def _check(args: argparse.Namespace) -> None:
+    reading = read_reviews(args.file, **reader_options(args))
+    print(json.dumps(reading.summary(), indent=1) if args.json else reading.describe())
+
+
+def _audit(args: argparse.Namespace) -> None:
+    from l2w_lib.audit.command import audit
+
+    audit(args)
+
+
+def _compare(args: argparse.Namespace) -> int:
+    from l2w_lib.running.compare import compare, describe
+
+    cells = compare(args.run, args.reference or bundled("outputs") / "paper")
+    print(describe(cells))
+    return int(not cells["agrees"].all())
+
+
+def _cache(args: argparse.Namespace) -> None:
+    from l2w_lib import cache
+
+    if args.clear or args.action == "clear":
+        cache.clear(downloads=args.downloads)
+    sizes = cache.sizes()
+    print(f"Cache: {cache_folder()}")
+    for name, size in (sizes | {"total": sum(sizes.values())}).items():
+        print(f"{size / 1e6:10.1f} MB  {name}")
+
+
+def _demo_data(args: argparse.Namespace) -> None:
+    from l2w_lib.data import demo
+
+    try:
+        print("Synthetic reviews and word vectors:", *demo.write_files(args.folder), sep="\n  ")
+    except OSError as error:
+        raise cannot_write(args.folder, error) from None
+
+
+def parser() -> argparse.ArgumentParser:
+    main = argparse.ArgumentParser(prog="l2w", description="The similar-domain attack, and defenses against it.")
+    commands = main.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, function: object, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(function=function)
+        return sub
+
+    run = command("run", _run, "Run the study's notebooks.")
+    run.add_argument("profile", metavar="PROFILE", help="demo, quick, paper, grid, or a YAML file")
+    run.add_argument("--only", action="append", default=[], metavar="NN", help="run only this notebook")
+    run.add_argument("--jobs", type=int, metavar="N", help="local worker processes")
+    run.add_argument("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
+
+    audit = command("audit", _audit, "Attack and defend your own classifier, and write a report.")
+    audit.add_argument("--target", required=True, metavar="FILE", help="your labeled texts")
+    audit.add_argument("--attack", required=True, nargs="+", action="extend", metavar="FILE", help="an attacker's")
+    audit.add_argument("--model", metavar="SPEC", help="a Hugging Face name or folder, or module:name (default: ours)")
+    audit.add_argument("--target-test", metavar="FILE", help="texts that your model was not trained on")
+    audit.add_argument("--label-map", action="append", default=[], metavar="A=B", help="their label A is your label B")
+    add_reader_arguments(audit)
+    for sub in (run, audit):
+        sub.add_argument("--out", type=Path, metavar="DIR", help="where results go (default: in outputs/runs)")
+        sub.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="see docs/parameters.md")
+
+    check = command("check", _check, "Say how a data file is understood.")
+    check.add_argument("file", metavar="FILE")
+    check.add_argument("--json", action="store_true", help="print it as JSON")
+    add_reader_arguments(check)
+
+    compare = command("compare", _compare, "Say whether a run agrees with the reference; exit with 1 if not.")
+    compare.add_argument("run", type=Path, metavar="DIR")
+    compare.add_argument("reference", type=Path, nargs="?", metavar="REFERENCE", help="default: outputs/paper")
+
+    cache = command("cache", _cache, "Show the cache's size, or clear it.")
+    cache.add_argument("action", nargs="?", choices=["clear"], help="remove every cached result")
+    cache.add_argument("--clear", action="store_true", help="the same as `clear`")
+    cache.add_argument("--downloads", action="store_true", help="when clearing, remove downloaded data too")
+
+    demo_data = command("demo-data", _demo_data, "Write the synthetic corpus as CSV files, with its word vectors.")
+    demo_data.add_argument("folder", type=Path, metavar="DIR")
+    return main
+
+
+def _interrupt(*_: object) -> NoReturn:
+    raise KeyboardInterrupt
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    args = parser().parse_args(arguments)
+    before = signal.signal(signal.SIGTERM, _interrupt)
+    try:
+        return args.function(args) or 0
+    except (InputError, NotebookError) as error:
+        print(f"l2w: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("l2w: Stopped. Earlier results are as they were, and finished steps are cached.", file=sys.stderr)
+        return 130
+    finally:
+        signal.signal(signal.SIGTERM, before)

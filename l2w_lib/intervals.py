@@ -1,0 +1,95 @@
+"""95% intervals: for one accuracy, for differences over reviews and seeds, and for statistics of domain pairs."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from l2w_lib.seeding import derive
+
+
+class Interval(NamedTuple):
+    measured: float
+    low: float
+    high: float
+
+    def __format__(self, spec: str) -> str:
+        return "{} ({} to {})".format(*(format(value, spec or "+.3f") for value in self))
+
+
+def around(measured: float, draws: np.ndarray) -> Interval:
+    low, high = np.nanquantile(draws, [0.025, 0.975]) if np.isfinite(draws).any() else (np.nan, np.nan)
+    return Interval(float(measured), float(low), float(high))
+
+
+def wilson(correct: np.ndarray) -> Interval:
+    from scipy.stats import binomtest
+
+    bounds = binomtest(int(correct.sum()), len(correct)).proportion_ci(method="wilson")
+    return Interval(float(correct.mean()), float(bounds.low), float(bounds.high))
+
+
+@lru_cache(maxsize=64)
+def _resampled(domain: str, seed: int, size: int, resamples: int) -> np.ndarray:
+    """Row numbers [resamples, size]. The same reviews get the same draws wherever they appear, which pairs them."""
+    return np.random.default_rng(derive(domain, seed, size)).integers(size, size=(resamples, size), dtype=np.int32)
+
+
+def _draws(trials: pd.DataFrame, resamples: int) -> np.ndarray:
+    by_seed = []
+    for seed, part in trials.groupby("seed"):
+        domains = part["target"].where(part["threat"] == "clean", part["attack"])
+        cells = zip(domains, part["correct"], strict=True)
+        by_seed.append(np.mean([x[_resampled(domain, seed, len(x), resamples)].mean(1) for domain, x in cells], 0))
+    picks = np.random.default_rng(0).integers(len(by_seed), size=(len(by_seed), resamples))
+    return np.take_along_axis(np.array(by_seed), picks, 0).mean(0)
+
+
+def _mean(trials: pd.DataFrame) -> float:
+    return float(trials["correct"].map(np.mean).mean())
+
+
+def mean_accuracy(trials: pd.DataFrame, resamples: int) -> Interval:
+    """The mean over rows of `score`, with reviews and seeds resampled."""
+    return around(_mean(trials), _draws(trials, resamples))
+
+
+def difference(first: pd.DataFrame, second: pd.DataFrame, resamples: int) -> Interval:
+    """First minus second. Seeds are paired, and so are reviews wherever both sides scored the same ones."""
+    return around(_mean(first) - _mean(second), _draws(first, resamples) - _draws(second, resamples))
+
+
+def rank_correlation(x: np.ndarray, y: np.ndarray, control: np.ndarray | None = None) -> float:
+    """Spearman's, after taking out of both what the control's ranks explain."""
+    from scipy.stats import rankdata
+
+    design = np.c_[np.ones(len(x))] if control is None else np.c_[np.ones(len(x)), rankdata(control)]
+    ranks = np.c_[rankdata(x), rankdata(y)]
+    a, b = (ranks - design @ np.linalg.lstsq(design, ranks)[0]).T
+    size = np.sqrt((a @ a) * (b @ b))
+    return float(a @ b / size) if size > 1e-9 else np.nan
+
+
+def over_domains(statistic: Callable[..., float], matrices: list[np.ndarray], resamples: int) -> Interval:
+    """A statistic of all pairs. Pairs share domains, so it is the domains that are resampled."""
+    rng, count = np.random.default_rng(0), len(matrices[0])
+
+    def among(domains: np.ndarray) -> float:
+        different = domains[:, None] != domains
+        return statistic(*(m[np.ix_(domains, domains)][different] for m in matrices)) if different.any() else np.nan
+
+    return around(among(np.arange(count)), np.array([among(rng.integers(count, size=count)) for _ in range(resamples)]))
+
+
+def permutation_p(statistic: Callable[..., float], matrices: list[np.ndarray], resamples: int) -> float:
+    """Mantel's test, two-sided: rename the domains of the first matrix at random, rows and columns together."""
+    rng, (first, *rest) = np.random.default_rng(0), matrices
+    pairs = ~np.eye(len(first), dtype=bool)
+
+    def size(order: np.ndarray) -> float:
+        return abs(statistic(first[np.ix_(order, order)][pairs], *(m[pairs] for m in rest)))
+
+    seen = size(np.arange(len(first)))
+    return (1 + sum(size(rng.permutation(len(first))) >= seen - 1e-12 for _ in range(resamples))) / (1 + resamples)

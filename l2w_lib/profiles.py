@@ -1,0 +1,69 @@
+"""From a profile's name or file, and `--set` values, to checked settings."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from l2w_lib.config import Settings, unknown, validated
+from l2w_lib.errors import InputError
+from l2w_lib.files import bundled
+
+
+def profile_names() -> list[str]:
+    return sorted(path.stem for path in bundled("params").glob("*.yaml"))
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = path.read_bytes()
+        values, node = yaml.safe_load(content), yaml.compose(content, yaml.SafeLoader)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Give a profile's name or a YAML file.") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path} must hold `setting: value` lines, such as `seeds: [0, 1]`.")
+    names = [name.value for name, _ in node.value]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise InputError(f"{path} gives {twice} twice. Keep one.")
+    return values
+
+
+def parse_overrides(entries: Iterable[str]) -> dict[str, Any]:
+    """`KEY=VALUE`, with the value in YAML. A list may drop its brackets: `seeds=0,1`."""
+    values = {}
+    for entry in entries:
+        name, equals, text = (part.strip() for part in entry.partition("="))
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, such as seeds=[0,1], not {entry!r}.")
+        field = Settings.model_fields.get(name)
+        if field and "tuple" in str(field.annotation) and not text.startswith("[") and text not in ("null", "all"):
+            text = f"[{text}]"
+        try:
+            values[name] = yaml.safe_load(text)
+        except yaml.YAMLError:
+            raise InputError(f"Cannot read the value in --set {entry}. Write lists as [a, b], in quotes.") from None
+    return values
+
+
+def load_settings(profile: str, overrides: Mapping[str, Any] | None = None) -> Settings:
+    """A file's `profile` key names the profile that fills its gaps: else `paper` for real data, and `demo` if not."""
+    names = profile_names()
+    if profile in names:
+        values: dict[str, Any] = {"profile": profile}
+    elif Path(profile).suffix or Path(profile).is_file():
+        values = read_yaml(Path(profile))
+    else:
+        raise InputError(f"{unknown('profile', profile, names)} Give one of {', '.join(names)}, or a YAML file.")
+    values |= overrides or {}
+    base = values.get("profile", "demo" if values.get("corpus", "demo") == "demo" else "paper")
+    if base not in names:
+        raise InputError(f"{unknown('profile', base, names)} `profile` names the one that supplies missing values.")
+    return validated(read_yaml(bundled("params") / f"{base}.yaml") | values)
+
+
+def differences_from_profile(s: Settings) -> dict[str, Any]:
+    usual = load_settings(s.profile).model_dump(mode="json")
+    return {name: value for name, value in s.model_dump(mode="json").items() if value != usual[name]}

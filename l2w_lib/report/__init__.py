@@ -1,0 +1,1 @@
+"""Tables, figures and highlighted text, for notebooks and for the audit."""

@@ -1,0 +1,32 @@
+"""Text stays text, in every format that we write."""
+
+import re
+import string
+
+import pandas as pd
+
+LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$", "−": "$-$"}
+LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "×": r"$\times$", "←": r"$\leftarrow$"}
+LATEX |= {"ε": r"$\varepsilon$", "θ": r"$\theta$", "Δ": r"$\Delta$", "λ": r"$\lambda$", "–": "--", "\n": " "}
+LATEX |= {"[": "{[}", "]": "{]}", "*": "{*}"} | {mark: "\\" + mark for mark in "&%$#_{}"}
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+
+
+def latex(text: object) -> str:
+    return str(text).translate(str.maketrans(LATEX))
+
+
+def markdown(text: object) -> str:
+    """Character references, which every Markdown dialect and MathJax leave alone."""
+    return "".join(f"&#{ord(mark)};" if mark in string.punctuation else mark for mark in " ".join(str(text).split()))
+
+
+def spreadsheet(value: object) -> object:
+    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+
+
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    texts = table.select_dtypes(exclude=["number", "bool"])
+    guarded = table.assign(**{column: texts[column].map(spreadsheet) for column in texts})
+    return guarded.to_csv(index=False, float_format="%.10g", lineterminator="\r\n").encode(errors="replace")

@@ -1,0 +1,62 @@
+"""A colorblind-safe style, and the kinds of figure that several notebooks draw."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from cycler import cycler
+from matplotlib.axes import Axes
+
+# Okabe and Ito's palette, and Tol's indigo
+COLORS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#999999", "#332288"]
+
+
+def use_style() -> None:
+    plt.rcParams["axes.prop_cycle"] = cycler(color=COLORS)
+    plt.rcParams["axes.spines.top"] = plt.rcParams["axes.spines.right"] = False
+    plt.rcParams["figure.constrained_layout.use"] = True
+    plt.rcParams["figure.figsize"] = (7.5, 4)
+    plt.rcParams["font.size"] = 9
+    plt.rcParams["image.cmap"] = "cividis"
+    plt.rcParams["legend.frameon"] = False
+    plt.rcParams["text.parse_math"] = False  # a label may be a user's file name
+
+
+def heat_map(axes: Axes, table: pd.DataFrame, column: str, title: str) -> None:
+    """The mean of `column` for each target and attack domain."""
+    order = list(dict.fromkeys([*table["target"], *table["attack"]]))
+    grid = table.pivot_table(column, "target", "attack")
+    grid = grid.loc[[name for name in order if name in grid.index], [name for name in order if name in grid]]
+    image = axes.imshow(grid.to_numpy(), aspect="auto")
+    axes.set_xticks(range(grid.shape[1]), [name.split("_")[0] for name in grid], rotation=45, ha="right")
+    axes.set_yticks(range(len(grid)), [name.split("_")[0] for name in grid.index])
+    axes.set(xlabel="attack domain", ylabel="target domain", title=title)
+    if len(order) > 6:
+        plt.colorbar(image, ax=axes)
+        return
+    for (row, place), value in np.ndenumerate(grid.to_numpy()):
+        if np.isfinite(value):
+            color = "black" if image.norm(value) > 0.55 else "white"
+            axes.text(place, row, f"{value:.2f}", ha="center", va="center", color=color, fontsize=8)
+
+
+def bars(axes: Axes, table: pd.DataFrame, category: str, series: dict[str, str], label: str) -> None:
+    """Bars for each category: the mean of each column in `series`, with its standard deviation over seeds."""
+    by_seed = table.groupby([category, "seed"], sort=False)[list(series)].mean().groupby(category, sort=False)
+    means, errors, height = by_seed.mean(), by_seed.std(), 0.8 / len(series)
+    for number, (column, name) in enumerate(series.items()):
+        places = np.arange(len(means)) + (number - (len(series) - 1) / 2) * height
+        axes.barh(places, means[column], height, xerr=errors[column], label=name, error_kw={"linewidth": 1})
+    axes.set_yticks(range(len(means)), means.index)
+    axes.set(xlabel=label, ylabel=category, xlim=(0, 1), ylim=(len(means) - 0.5, -0.5))
+    axes.xaxis.grid(alpha=0.3)
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+
+
+def intervals(axes: Axes, table: pd.DataFrame, names: str, label: str) -> None:
+    """A point and its interval for each row of `measured`, `low` and `high`."""
+    places = np.arange(len(table))
+    axes.hlines(places, table["low"], table["high"])
+    axes.plot(table["measured"], places, "o")
+    axes.axvline(0, color="gray", linewidth=1)
+    axes.set_yticks(places, table[names])
+    axes.set(xlabel=label, ylabel="comparison", ylim=(len(table) - 0.5, -0.5))

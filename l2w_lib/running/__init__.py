@@ -1,0 +1,1 @@
+"""Starting notebooks through papermill, and keeping what they wrote. Nothing here imports torch."""

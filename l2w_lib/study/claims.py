@@ -1,0 +1,162 @@
+"""The paper's ten claims. Each function states its rule and gives a `Part` for each thing that the claim asserts."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from l2w_lib import verdicts
+from l2w_lib.config import CONTROLS, PAPER_DEFENSES, Settings
+from l2w_lib.intervals import Interval, around, difference, over_domains, rank_correlation
+from l2w_lib.similarity import NAMES
+from l2w_lib.study import theory
+from l2w_lib.study.architectures import sweep
+from l2w_lib.study.domains import intra_attacks
+from l2w_lib.study.preparing import measure
+from l2w_lib.study.robustness import select, transfer_attacks
+from l2w_lib.study.scoring import trials
+from l2w_lib.study.tuning import tuned
+
+NEAR_CHANCE = 0.6  # a share, or a probability, below this counts as chance
+
+
+class Part(NamedTuple):
+    part: str
+    found: Interval
+    rule: Callable[[Interval], str] = verdicts.above_zero
+
+
+def _threats(s: Settings, pairs: Iterable[tuple[str, str]], first: str, second: str) -> Interval:
+    results = measure(s, trials(pairs, s.seeds, threats=[first, second]))
+    return difference(select(results, threat=first), select(results, threat=second), s.resamples)
+
+
+def _defenses(s: Settings, first: str, second: str, threat: str = "fgsm") -> Interval:
+    results = measure(s, trials(s.table3_pairs, s.seeds, [first, second], [threat]))
+    return difference(select(results, first, threat), select(results, second, threat), s.resamples)
+
+
+def attack_works(s: Settings) -> Iterator[Part]:
+    """The attack lowers accuracy, whatever the substitute."""
+    yield Part("original − after attack", _threats(s, s.attack_pairs, "clean", "fgsm"))
+    yield Part("unperturbed − after attack", _threats(s, s.attack_pairs, "unperturbed", "fgsm"))
+    for name, part in sweep(s, ["none"], ["unperturbed", "fgsm"]).groupby("architecture", sort=False):
+        found = difference(select(part, threat="unperturbed"), select(part), s.resamples)
+        yield Part(f"unperturbed − after attack, {name} substitute", found)
+
+
+def shift_and_perturbation(s: Settings) -> Iterator[Part]:
+    """Domain shift with perturbation is worse than either alone."""
+    across = measure(s, trials(s.attack_pairs, s.seeds))
+    yield Part("intra-attack − after attack", difference(intra_attacks(s, s.attack_pairs), across, s.resamples))
+    yield Part("unperturbed − after attack", _threats(s, s.attack_pairs, "unperturbed", "fgsm"))
+
+
+def closeness(table: pd.DataFrame, metric: str) -> list[np.ndarray]:
+    """Similarity (a distance has its sign turned), attack strength, and the unperturbed accuracy to control for."""
+    sign = 1 if metric == "shared_vocab" else -1
+    return [sign * theory.matrix(table, metric), *(theory.matrix(table, c) for c in ("attack_strength", "unperturbed"))]
+
+
+def similar_is_stronger(s: Settings) -> Iterator[Part]:
+    """The more similar the domain, the stronger the attack."""
+    table = theory.pair_table(s)
+    for metric, name in NAMES.items():
+        found = over_domains(rank_correlation, closeness(table, metric), s.resamples)
+        yield Part(f"partial rank correlation of strength with closeness by {name}", found)
+
+
+def algorithm_is_irrelevant(s: Settings) -> Iterator[Part]:
+    """The attack algorithm does not matter."""
+    for name in transfer_attacks(s)[1:]:
+        if name != "salient":  # ours, so no part of the paper's claim
+            yield Part(f"{name} − fgsm", _threats(s, s.table3_pairs, name, "fgsm"), verdicts.no_difference)
+
+
+def defenses_help(s: Settings) -> Iterator[Part]:
+    """Every defense helps, and Learn2Weight helps most."""
+    s = tuned(s)
+    for name in PAPER_DEFENSES[1:]:
+        yield Part(f"{name} − none", _defenses(s, name, "none"))
+    for name in PAPER_DEFENSES[1:-1]:
+        yield Part(f"learn2weight − {name}", _defenses(s, "learn2weight", name))
+    for name, part in sweep(s, ["none", "learn2weight"]).groupby("architecture", sort=False):
+        found = difference(select(part, "learn2weight"), select(part), s.resamples)
+        yield Part(f"learn2weight − none, {name} substitute", found)
+
+
+def no_clean_cost(s: Settings) -> Iterator[Part]:
+    """Learn2Weight costs no clean accuracy."""
+    yield Part(
+        "learn2weight − none, clean", _defenses(tuned(s), "learn2weight", "none", "clean"), verdicts.no_difference
+    )
+
+
+def adaptation_helps(s: Settings) -> Iterator[Part]:
+    """Adapting to each input beats a static model."""
+    s = tuned(s)
+    for name in ("set_training", *CONTROLS):
+        yield Part(f"learn2weight − {name}", _defenses(s, "learn2weight", name))
+
+
+def weights_track_data(s: Settings) -> Iterator[Part]:
+    """Distance between datasets tracks distance between weights."""
+    table = theory.pair_table(s)
+    for metric in ("mmd", "proxy_a_distance"):
+        matrices = [theory.matrix(table, metric), theory.matrix(table, "weight_distance")]
+        found = over_domains(rank_correlation, matrices, s.resamples)
+        yield Part(f"rank correlation of weight distance with {NAMES[metric]}", found)
+
+
+def noise_gives_chance(s: Settings) -> Iterator[Part]:
+    """Far from the training data, predictions fall to chance."""
+    table, rng = theory.noise_table(s), np.random.default_rng(0)
+    # At full noise accuracy is chance whatever the model does, so it is judged just short of that.
+    for column, noise in (("balanced_accuracy", 0.9), ("confidence", 1.0), ("commoner_prediction", 1.0)):
+        margin = NEAR_CHANCE - table.loc[table["noise"] == noise, column].to_numpy()
+        found = around(margin.mean(), rng.choice(margin, (s.resamples, len(margin))).mean(1))
+        yield Part(f"{NEAR_CHANCE} − {column.replace('_', ' ')} at {noise:.0%} noise", found)
+
+
+def domains_are_close(s: Settings) -> Iterator[Part]:
+    """Domains lie within 0.1 transfer loss, and Equation 3 holds."""
+    table = theory.pair_table(s)
+    # The worst of many noisy pairs is worse than any truly is, so nine pairs in ten must comply.
+    margins = {
+        "0.1 − transfer loss": 0.1 - theory.matrix(table, "transfer_loss"),
+        "bound − error": theory.matrix(table, "slack"),
+    }
+    for name, margin in margins.items():
+        found = over_domains(lambda values: float(np.quantile(values, 0.1)), [margin], s.resamples)
+        yield Part(f"{name}, tenth percentile of pairs", found)
+
+
+CLAIMS: dict[int, tuple[Callable[[Settings], Iterator[Part]], str]] = {
+    1: (attack_works, "10_claims"),
+    2: (shift_and_perturbation, "09_theory"),
+    3: (similar_is_stronger, "09_theory"),
+    4: (algorithm_is_irrelevant, "07_more_attacks"),
+    5: (defenses_help, "08_controls"),
+    6: (no_clean_cost, "08_controls"),
+    7: (adaptation_helps, "08_controls"),
+    8: (weights_track_data, "09_theory"),
+    9: (noise_gives_chance, "09_theory"),
+    10: (domains_are_close, "09_theory"),
+}
+WHOLE = "whole claim"
+
+
+def claim_table(s: Settings, numbers: Iterable[int] = CLAIMS) -> pd.DataFrame:
+    """A row for each part, then one for the whole claim, whose `measured` is the share of its parts that hold."""
+    rows = []
+    for number in numbers:
+        function, notebook = CLAIMS[number]
+        parts = [(part.part, *part.found, part.rule(part.found)) for part in function(s)]
+        said = np.array([part[-1] for part in parts], str)
+        if len(parts) != 1:  # low and high: were every inconclusive part to fail, or to hold
+            holds, may_hold = ((said == verdicts.REPRODUCED).sum(), (said != verdicts.NOT_REPRODUCED).sum())
+            shares = np.array([holds, holds, may_hold]) / max(len(parts), 1)
+            parts.append((WHOLE, shares[0], shares[1], shares[2], verdicts.whole_claim(said)))
+        rows += [(number, function.__doc__, *part, notebook) for part in parts]
+    return pd.DataFrame(rows, columns=["claim", "statement", "part", "measured", "low", "high", "verdict", "notebook"])

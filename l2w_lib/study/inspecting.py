@@ -1,0 +1,62 @@
+"""Looks inside the perturbation sets and the meta learner."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from l2w_lib.config import Settings
+from l2w_lib.models.weights import flatten
+from l2w_lib.study.attacking import lexicon
+from l2w_lib.study.defending import differences_of, learn2weight, sets_of
+from l2w_lib.study.step import step
+
+
+@step(version=1)
+def told_apart(s: Settings, target: str, seed: int) -> dict[str, float]:
+    """How often a linear model of a held-out review's words names its set, and whether it was perturbed."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import RidgeClassifier
+
+    copies, words = sets_of(s, target, seed, False).copies, np.array(lexicon(s).words, object)
+
+    def accuracy(count: int) -> float:
+        vectorizer = TfidfVectorizer(analyzer=lambda ids: words[ids])
+        train = vectorizer.fit_transform([review for copy in copies[:count] for review in copy.train])
+        held = vectorizer.transform([review for copy in copies[:count] for review in copy.validation])
+        model = RidgeClassifier().fit(train, np.repeat(np.arange(count), len(copies[0].train)))
+        return float(model.score(held, np.repeat(np.arange(count), len(copies[0].validation))))
+
+    if len(copies) < 2:
+        return {"which_set": np.nan, "chance": 1.0, "clean_or_first_set": np.nan}
+    return {"which_set": accuracy(len(copies)), "chance": 1 / len(copies), "clean_or_first_set": accuracy(2)}
+
+
+@step(version=1)
+@torch.no_grad()
+def meta_quality(s: Settings, target: str, seed: int) -> dict[str, float]:
+    """On held-out reviews of every set, in units of the differences' own variance: error, and variation of output."""
+    model, copies = learn2weight(s, target, seed), sets_of(s, target, seed, False).copies
+    deltas = torch.from_numpy(differences_of(s, target, seed)).to(model.device)
+    spread = float(deltas.var(0, correction=0).sum().clamp_min(1e-30))
+    total, squares, error, count = torch.zeros_like(deltas[0]), 0.0, 0.0, 0
+    for copy, delta in zip(copies, deltas, strict=True):
+        for rows, batch in model.batches(copy.validation):
+            predicted = model.delta(batch)
+            centered = predicted - model.meta.mean
+            total, squares, count = total + centered.sum(0), squares + float((centered**2).sum()), count + len(rows)
+            error += float(((predicted - delta) ** 2).sum())
+    return {
+        "reviews": count,
+        "error_against_mean": error / count / spread,
+        "variation": (squares / count - float(((total / count) ** 2).sum())) / spread,
+        "delta_to_theta": float(deltas.norm(dim=1).mean() / flatten(model.base).norm()),
+    }
+
+
+def search_traces(found: dict[tuple[str, int, bool], pd.DataFrame]) -> pd.DataFrame:
+    """The tries of several searches as one table."""
+    parts = [
+        trace.assign(target=target, seed=seed, attempt=trace.index + 1) for (target, seed, _), trace in found.items()
+    ]
+    columns = ["target", "seed", "set", "attempt", "epsilon", "distance", "variance", "accepted", "reason"]
+    return pd.concat(parts, ignore_index=True)[columns]

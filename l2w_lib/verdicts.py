@@ -1,0 +1,28 @@
+"""The rules that turn an interval into a verdict. They know nothing of any measurement."""
+
+from collections.abc import Iterable
+
+from l2w_lib.intervals import Interval
+
+REPRODUCED, PARTLY, NOT_REPRODUCED, INCONCLUSIVE = "reproduced", "partly", "not reproduced", "inconclusive"
+MARGIN = 0.02
+
+
+def above_zero(found: Interval) -> str:
+    """For a claim that something is positive."""
+    return REPRODUCED if found.low > 0 else NOT_REPRODUCED if found.high < 0 else INCONCLUSIVE
+
+
+def no_difference(found: Interval) -> str:
+    """For a claim of no difference: it holds wholly within ±MARGIN, and fails wholly outside."""
+    if found.low >= -MARGIN and found.high <= MARGIN:
+        return REPRODUCED
+    return NOT_REPRODUCED if found.low > MARGIN or found.high < -MARGIN else INCONCLUSIVE
+
+
+def whole_claim(parts: Iterable[str]) -> str:
+    """A claim is reproduced only if every part is. One failed part refutes it, or makes it `partly` if another holds."""
+    seen = set(parts)
+    if NOT_REPRODUCED in seen:
+        return PARTLY if REPRODUCED in seen else NOT_REPRODUCED
+    return REPRODUCED if seen == {REPRODUCED} else INCONCLUSIVE

@@ -1,0 +1,35 @@
+# A small synthetic corpus that the project generates. No download; its figures say nothing about real reviews.
+profile: demo
+corpus: demo
+seeds: [0]
+jobs: 1
+domains: [novels, films, games, gadgets]
+theory_domains: [novels, films, games, gadgets]
+table2_pairs: [[novels, films], [novels, games], [novels, gadgets]]
+table3_pairs: [[novels, films], [novels, games]]
+table4_pairs: [[novels, films]]
+tuning_domain: gadgets
+hidden: 12
+channels: 8
+epochs: 8
+learning_rate: 0.02
+finetune_rate: 0.005
+stride: 0.1
+bert_checkpoint: untrained
+bert_rate: 0.005
+sets: 3
+tries: 3
+epsilon_start: 0.4
+variance_sample: 64
+meta_hidden: 12
+meta_chunks: 4
+meta_steps: 40
+budgets: [0.2, 0.4]
+judges: stand-in
+judged_reviews: 40
+adaptive_reviews: 15
+resamples: 500
+plus_surrogates: 3
+plus_surrogate_epochs: 2
+plus_hidden: 8
+plus_steps: 60

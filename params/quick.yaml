@@ -1,0 +1,36 @@
+# Every notebook on real reviews, in minutes: one seed, two pairs, part of the data, and a tiny BERT.
+profile: quick
+corpus: fdu-mtl
+seeds: [0]
+domains: [books, dvd, electronics, kitchen_housewares]
+theory_domains: [books, dvd, electronics, kitchen_housewares]
+table2_pairs: [[electronics, kitchen_housewares], [electronics, books], [kitchen_housewares, electronics]]
+table3_pairs: [[electronics, kitchen_housewares], [electronics, books]]
+table4_pairs: [[electronics, kitchen_housewares]]
+vocabulary: 20000
+max_tokens: 60
+max_reviews: 1200
+hidden: 32
+channels: 32
+epochs: 12
+bert_checkpoint: google/bert_uncased_L-2_H-128_A-2
+bert_rate: 0.001
+bert_epochs: 2
+sets: 4
+tries: 3
+epsilon_start: 0.4
+variance_sample: 128
+meta_hidden: 32
+meta_steps: 100
+# Fixed, not tuned, to save time.
+delta_epochs: 2
+adversarial_epochs: 4
+temperature: 3.0
+set_training_epochs: 2
+budgets: [0.2, 0.4]
+judged_reviews: 12
+adaptive_reviews: 20
+resamples: 1000
+plus_surrogates: 3
+plus_hidden: 24
+plus_steps: 150
