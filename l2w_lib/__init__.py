@@ -1,1 +1,44 @@
-"""Learn2Weight."""
+"""Learn2Weight and the similar-domain attack (Datta, 2022): an independent implementation."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from l2w_lib.errors import InputError, InputWarning
+
+if TYPE_CHECKING:
+    from l2w_lib.data.readers import load_reviews
+    from l2w_lib.estimators import (
+        AdversarialTrainingClassifier,
+        DistillationClassifier,
+        Learn2WeightClassifier,
+        SetTrainingClassifier,
+        SimilarDomainAttack,
+        UndefendedClassifier,
+        load_model,
+    )
+
+__all__ = [
+    "AdversarialTrainingClassifier",
+    "DistillationClassifier",
+    "InputError",
+    "InputWarning",
+    "Learn2WeightClassifier",
+    "SetTrainingClassifier",
+    "SimilarDomainAttack",
+    "UndefendedClassifier",
+    "load_model",
+    "load_reviews",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command line starts without torch."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(
+        importlib.import_module("l2w_lib.data.readers" if name == "load_reviews" else "l2w_lib.estimators"), name
+    )
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -31,6 +31,8 @@ CONTROLS = ("mean_delta", "shuffled_delta", "static_twin")
 PLUS = "learn2weight_plus"
 PLUS_CONTROLS = ("shuffled_delta_plus", "static_twin_plus")
 DEFENSES = (*PAPER_DEFENSES, PLUS, *CONTROLS, *PLUS_CONTROLS)
+# What tuning chooses in the `paper` profile. The estimators and the audit use these where a setting is null.
+TUNED = {"delta_epochs": 1, "adversarial_epochs": 4, "temperature": 1.0, "set_training_epochs": 2}
 PRODUCT_DOMAINS = (
     *("books", "dvd", "video", "music", "magazines", "software", "electronics", "camera_photo", "toys_games"),
     *("baby", "apparel", "sports_outdoors", "kitchen_housewares", "health_personal_care"),

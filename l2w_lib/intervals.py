@@ -61,13 +61,17 @@ def difference(first: pd.DataFrame, second: pd.DataFrame, resamples: int) -> Int
     return around(_mean(first) - _mean(second), _draws(first, resamples) - _draws(second, resamples))
 
 
+def _centered_ranks(values: np.ndarray) -> np.ndarray:
+    """Ties share their mean rank. SciPy's `rankdata` gives the same, too slowly for tens of thousands of calls."""
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") - len(values)) / 2
+
+
 def rank_correlation(x: np.ndarray, y: np.ndarray, control: np.ndarray | None = None) -> float:
     """Spearman's, after taking out of both what the control's ranks explain."""
-    from scipy.stats import rankdata
-
-    design = np.c_[np.ones(len(x))] if control is None else np.c_[np.ones(len(x)), rankdata(control)]
-    ranks = np.c_[rankdata(x), rankdata(y)]
-    a, b = (ranks - design @ np.linalg.lstsq(design, ranks)[0]).T
+    a, b = _centered_ranks(x), _centered_ranks(y)
+    if control is not None and (c := _centered_ranks(control)).any():
+        a, b = a - c * (a @ c) / (c @ c), b - c * (b @ c) / (c @ c)
     size = np.sqrt((a @ a) * (b @ b))
     return float(a @ b / size) if size > 1e-9 else np.nan
 
@@ -91,5 +95,6 @@ def permutation_p(statistic: Callable[..., float], matrices: list[np.ndarray], r
     def size(order: np.ndarray) -> float:
         return abs(statistic(first[np.ix_(order, order)][pairs], *(m[pairs] for m in rest)))
 
-    seen = size(np.arange(len(first)))
+    if np.isnan(seen := size(np.arange(len(first)))):
+        return 1.0
     return (1 + sum(size(rng.permutation(len(first))) >= seen - 1e-12 for _ in range(resamples))) / (1 + resamples)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
@@ -32,9 +33,10 @@ def say(text: str) -> None:
 class Run:
     settings: Settings
     out: Path
+    synthetic: bool
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table.assign(data="synthetic" if self.settings.synthetic else "real")
+        return table.assign(data="synthetic" if self.synthetic else "real")
 
     def save(self, name: str, table: pd.DataFrame) -> None:
         """Write measured values to `tables/NAME.csv`."""
@@ -43,7 +45,7 @@ class Run:
 
     def show(self, name: str, table: pd.DataFrame, caption: str, html: Sequence[str] = ()) -> None:
         """Display a table, and write it as CSV and LaTeX to `tables/formatted/`. Columns in `html` are markup."""
-        caption = f"{SYNTHETIC}. {caption}" if self.settings.synthetic else caption
+        caption = f"{SYNTHETIC}. {caption}" if self.synthetic else caption
         flat, path = tables.printable(table), self.out / "tables" / "formatted" / name
         if not html:
             write_atomically(path.with_suffix(".csv"), escaping.csv_bytes(self._marked(flat)))
@@ -54,12 +56,21 @@ class Run:
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
         """Display a figure, and write it to `figures/NAME.png`."""
-        figure.suptitle(f"{caption} ({SYNTHETIC.lower()})" if self.settings.synthetic else caption, weight="bold")
+        figure.suptitle(f"{caption} ({SYNTHETIC.lower()})" if self.synthetic else caption, weight="bold")
         png = io.BytesIO()
         figure.savefig(png, dpi=100)
         plt.close(figure)
         write_atomically(self.out / "figures" / f"{name}.png", png.getvalue())
         display(Image(png.getvalue(), alt=caption))
+
+
+def open_run(settings: Settings, name: str, synthetic: bool) -> Run:
+    """Results go where `l2w` says, or else to outputs/runs/NAME, whichever folder the kernel started in."""
+    figures.use_style()
+    warnings.filterwarnings("ignore", "IProgress not found")  # transformers would like widgets for its progress bars
+    installed = bundled("params").parent == Path(__file__).parent
+    runs = (Path.cwd() if installed else bundled("params").parent) / "outputs" / "runs"
+    return Run(settings, Path(os.environ.get("L2W_OUT") or runs / name), synthetic)
 
 
 def start(namespace: dict[str, Any]) -> Run:
@@ -72,13 +83,10 @@ def start(namespace: dict[str, Any]) -> Run:
             and not name.isupper()
         }
     settings = load_settings(namespace["profile"], namespace["_given"] | namespace["overrides"])
-    figures.use_style()
-    installed = bundled("params").parent == Path(__file__).parent
-    runs = (Path.cwd() if installed else bundled("params").parent) / "outputs" / "runs"
     kind = (
         "**synthetic** reviews, so no figure below says anything about real ones"
         if settings.synthetic
         else "real reviews"
     )
     say(f"Profile `{settings.profile}`, seeds {', '.join(map(str, settings.seeds))}, on {kind}.")
-    return Run(settings, Path(os.environ.get("L2W_OUT") or runs / settings.profile))
+    return open_run(settings, settings.profile, settings.synthetic)

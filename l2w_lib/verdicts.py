@@ -1,6 +1,6 @@
 """The rules that turn an interval into a verdict. They know nothing of any measurement."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from l2w_lib.intervals import Interval
 
@@ -11,6 +11,11 @@ MARGIN = 0.02
 def above_zero(found: Interval) -> str:
     """For a claim that something is positive."""
     return REPRODUCED if found.low > 0 else NOT_REPRODUCED if found.high < 0 else INCONCLUSIVE
+
+
+def above_zero_given(p: float) -> Callable[[Interval], str]:
+    """For a correlation over pairs of domains, which must also pass its permutation test."""
+    return above_zero if p < 0.05 else lambda found: INCONCLUSIVE
 
 
 def no_difference(found: Interval) -> str:

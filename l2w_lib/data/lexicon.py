@@ -58,7 +58,7 @@ class Lexicon:
     def rewrite(self, text: str, review: Encoded, ids: np.ndarray) -> str:
         """`text` with the words that differ between `review.ids` and `ids` replaced."""
         return replace_spans(
-            text, [(review.spans[at], self.words[ids[at]]) for at in np.flatnonzero(ids != review.ids)]
+            text, [(review.spans[at], self.words[ids[at]]) for at in np.flatnonzero(ids != review.ids).tolist()]
         )
 
     def coverage(self, texts: Iterable[str]) -> float:

@@ -13,7 +13,7 @@ FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
 def latex(text: object) -> str:
-    return str(text).translate(str.maketrans(LATEX))
+    return "".join(LATEX.get(mark, mark) for mark in str(text))
 
 
 def markdown(text: object) -> str:

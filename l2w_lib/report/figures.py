@@ -35,7 +35,7 @@ def heat_map(axes: Axes, table: pd.DataFrame, column: str, title: str) -> None:
         return
     for (row, place), value in np.ndenumerate(grid.to_numpy()):
         if np.isfinite(value):
-            color = "black" if image.norm(value) > 0.55 else "white"
+            color = "black" if value > np.quantile(image.get_clim(), 0.55) else "white"
             axes.text(place, row, f"{value:.2f}", ha="center", va="center", color=color, fontsize=8)
 
 

@@ -21,6 +21,7 @@ from l2w_lib.files import cannot_write
 KERNEL = "learn2weight"
 # glibc otherwise hands each batch's buffers back to the system, and faulting them in again costs a sixth of the time.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_TOP_PAD_": str(2**26)}
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
 @contextmanager
@@ -30,7 +31,7 @@ def own_kernel(environment: dict[str, str]) -> Iterator[Path]:
         folder, log = Path(scratch, "kernels", KERNEL), Path(scratch, "progress")
         folder.mkdir(parents=True)
         log.touch()
-        variables = {**ALLOCATOR, **environment, "L2W_PROGRESS": str(log)}
+        variables = {**ALLOCATOR, **ONE_THREAD, **environment, "L2W_PROGRESS": str(log)}
         spec = {
             "argv": [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"],
             "display_name": KERNEL,
@@ -62,7 +63,8 @@ def execute(
     options = {"kernel_name": KERNEL, "progress_bar": False, "request_save_on_cell_execute": False}
     # In a thread, papermill leaves Ctrl-C to us.
     with own_kernel(environment) as log, log.open(encoding="utf-8") as progress, ThreadPoolExecutor(1) as thread:
-        running = thread.submit(papermill.execute_notebook, source, result, parameters, **options)
+        paths = [str(path).replace("{", "{{").replace("}", "}}") for path in (source, result)]  # papermill formats them
+        running = thread.submit(papermill.execute_notebook, paths[0], paths[1], parameters, **options)
         try:
             finished = False
             while not finished:

@@ -9,7 +9,7 @@ from l2w_lib.running.execute import execute
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for path in map(Path, sys.argv[1:] or sorted(bundled("notebooks").glob("*.ipynb"))):
+        for path in [Path(name) for name in sys.argv[1:]] or sorted(bundled("notebooks").glob("*.ipynb")):
             print(path.stem, flush=True)
             execute(path, Path(scratch, path.name), {}, {"L2W_OUT": scratch}, in_place=True)
             write_atomically(path, Path(scratch, path.name).read_bytes())

@@ -76,7 +76,9 @@ def run(s: Settings, out: Path, only: Sequence[str] = (), scheduler: str | None 
             seconds = round(time.monotonic() - start, 1)
             records[path.stem] = {"seconds": seconds, **parameters, "files": sorted(files_in(stage) - before)}
 
-        earlier = read_manifest(out).get("notebooks", {})
+        earlier = {
+            name: record for name, record in read_manifest(out).get("notebooks", {}).items() if name[0].isdigit()
+        }
         kept = {name: record for name, record in earlier.items() if only and name not in records}
         replaced = {file for name, record in earlier.items() if name not in kept for file in record["files"]}
         records = dict(sorted((kept | records).items()))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from l2w_lib import verdicts
 from l2w_lib.config import CONTROLS, PAPER_DEFENSES, Settings
-from l2w_lib.intervals import Interval, around, difference, over_domains, rank_correlation
+from l2w_lib.intervals import Interval, around, difference, over_domains, permutation_p, rank_correlation
 from l2w_lib.similarity import NAMES
 from l2w_lib.study import theory
 from l2w_lib.study.architectures import sweep
@@ -25,6 +25,7 @@ class Part(NamedTuple):
     part: str
     found: Interval
     rule: Callable[[Interval], str] = verdicts.above_zero
+    p: float = np.nan  # of a permutation test, where there is one
 
 
 def _threats(s: Settings, pairs: Iterable[tuple[str, str]], first: str, second: str) -> Interval:
@@ -35,6 +36,11 @@ def _threats(s: Settings, pairs: Iterable[tuple[str, str]], first: str, second: 
 def _defenses(s: Settings, first: str, second: str, threat: str = "fgsm") -> Interval:
     results = measure(s, trials(s.table3_pairs, s.seeds, [first, second], [threat]))
     return difference(select(results, first, threat), select(results, second, threat), s.resamples)
+
+
+def _correlation(s: Settings, name: str, matrices: list[np.ndarray]) -> Part:
+    p = permutation_p(rank_correlation, matrices, s.resamples)
+    return Part(name, over_domains(rank_correlation, matrices, s.resamples), verdicts.above_zero_given(p), p)
 
 
 def attack_works(s: Settings) -> Iterator[Part]:
@@ -53,7 +59,7 @@ def shift_and_perturbation(s: Settings) -> Iterator[Part]:
     yield Part("unperturbed − after attack", _threats(s, s.attack_pairs, "unperturbed", "fgsm"))
 
 
-def closeness(table: pd.DataFrame, metric: str) -> list[np.ndarray]:
+def _closeness(table: pd.DataFrame, metric: str) -> list[np.ndarray]:
     """Similarity (a distance has its sign turned), attack strength, and the unperturbed accuracy to control for."""
     sign = 1 if metric == "shared_vocab" else -1
     return [sign * theory.matrix(table, metric), *(theory.matrix(table, c) for c in ("attack_strength", "unperturbed"))]
@@ -63,8 +69,9 @@ def similar_is_stronger(s: Settings) -> Iterator[Part]:
     """The more similar the domain, the stronger the attack."""
     table = theory.pair_table(s)
     for metric, name in NAMES.items():
-        found = over_domains(rank_correlation, closeness(table, metric), s.resamples)
-        yield Part(f"partial rank correlation of strength with closeness by {name}", found)
+        yield _correlation(
+            s, f"partial rank correlation of strength with closeness by {name}", _closeness(table, metric)
+        )
 
 
 def algorithm_is_irrelevant(s: Settings) -> Iterator[Part]:
@@ -105,8 +112,7 @@ def weights_track_data(s: Settings) -> Iterator[Part]:
     table = theory.pair_table(s)
     for metric in ("mmd", "proxy_a_distance"):
         matrices = [theory.matrix(table, metric), theory.matrix(table, "weight_distance")]
-        found = over_domains(rank_correlation, matrices, s.resamples)
-        yield Part(f"rank correlation of weight distance with {NAMES[metric]}", found)
+        yield _correlation(s, f"rank correlation of weight distance with {NAMES[metric]}", matrices)
 
 
 def noise_gives_chance(s: Settings) -> Iterator[Part]:
@@ -152,11 +158,13 @@ def claim_table(s: Settings, numbers: Iterable[int] = CLAIMS) -> pd.DataFrame:
     rows = []
     for number in numbers:
         function, notebook = CLAIMS[number]
-        parts = [(part.part, *part.found, part.rule(part.found)) for part in function(s)]
+        parts = [(part.part, *part.found, part.p, part.rule(part.found)) for part in function(s)]
         said = np.array([part[-1] for part in parts], str)
         if len(parts) != 1:  # low and high: were every inconclusive part to fail, or to hold
             holds, may_hold = ((said == verdicts.REPRODUCED).sum(), (said != verdicts.NOT_REPRODUCED).sum())
             shares = np.array([holds, holds, may_hold]) / max(len(parts), 1)
-            parts.append((WHOLE, shares[0], shares[1], shares[2], verdicts.whole_claim(said)))
+            parts.append((WHOLE, shares[0], shares[1], shares[2], np.nan, verdicts.whole_claim(said)))
         rows += [(number, function.__doc__, *part, notebook) for part in parts]
-    return pd.DataFrame(rows, columns=["claim", "statement", "part", "measured", "low", "high", "verdict", "notebook"])
+    return pd.DataFrame(
+        rows, columns=["claim", "statement", "part", "measured", "low", "high", "p", "verdict", "notebook"]
+    )

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, Generic, TypeVar, cast
 
 import torch
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from l2w_lib.cache import Entry, Slot, digest
 from l2w_lib.config import Settings
@@ -41,13 +41,19 @@ def fact(s: Settings, name: str) -> str:
     return pick_device(s.device).type if name == "device" else repr(getattr(s, name, "gone"))
 
 
+@functools.lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Finding them takes longer than many a step, so look again only after an import."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Sums then add up in one order, so results do not depend on the number of cores or jobs."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with threadpool_limits(1):
+        with _thread_pools(len(sys.modules)).limit(limits=1):
             yield
     finally:
         torch.set_num_threads(before)

@@ -42,7 +42,9 @@ def weights_from_shared_start(s: Settings, domain: str, seed: int) -> np.ndarray
 @step(version=1)
 def distance_to_attacked(s: Settings, target: str, attack: str, seed: int) -> float:
     texts = attacked(s, attack, seed, "lstm", "fgsm")["adversarial"].tolist()
-    ours, theirs = ([tokens(t, s.max_tokens) for t in each] for each in (data(s, target, seed).train.texts[: len(texts)], texts))
+    ours, theirs = (
+        [tokens(t, s.max_tokens) for t in each] for each in (data(s, target, seed).train.texts[: len(texts)], texts)
+    )
     return proxy_a_distance(ours, theirs)
 
 

@@ -59,15 +59,14 @@ def with_real_domains(
         return Copy(ids[0], parts.train.labels, ids[1], parts.validation.labels)
 
     copies = [copy(domain) for domain in (target, *domains)]
-    model = fit_learn2weight(
-        base, copies, weight_differences(base, copies, chosen(s.delta_epochs), s, own), s, own
-    ).model
+    differences = weight_differences(base, copies, chosen(s.delta_epochs), s, own)
+    model, history = fit_learn2weight(base, copies, differences, s, own)
     models, results = {"learn2weight": model, "mean_delta": mean_delta(model)}, []
     for trial in trials([(target, attack) for attack in attacks], [seed], models):
         shown = threat_texts(s, trial)
         correct = models[trial.defense].predict(shown["adversarial"].tolist()) == shown["label"].to_numpy()
         results.append((trial, (correct, float(shown["words_changed"].mean()))))
-    return results_frame(results)
+    return results_frame(results).assign(meta_loss=min(held_out for _, held_out in history))
 
 
 def fooled_only(s: Settings, results: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""`l2w audit`: attack and defend a user's own classifier. The notebook `your_own_data` puts these parts together."""

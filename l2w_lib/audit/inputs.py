@@ -1,0 +1,139 @@
+"""An audit's settings and files: read, matched with each other, and split."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from l2w_lib.audit.external import ExternalModel
+from l2w_lib.audit.labels import MODEL, match_sources
+from l2w_lib.config import PAPER_DEFENSES, PLUS, Settings
+from l2w_lib.data import checks, demo
+from l2w_lib.data.readers import read_reviews
+from l2w_lib.data.splits import Reviews, Split, hold_out, sample, split
+from l2w_lib.errors import InputError
+from l2w_lib.profiles import load_settings, parse_overrides
+
+LEAST = {"rows": 50, "each": 5}
+MOST_TESTED = 1000  # reviews of each file that are scored; more would narrow the intervals little
+SINGULAR = {"algorithm": "attacks", "architecture": "architectures"}
+
+
+def audit_settings(entries: Sequence[str]) -> Settings:
+    """The `paper` profile, with one seed, an LSTM substitute and FGSM."""
+    renamed = [
+        SINGULAR.get(name.strip(), name) + sign + value for name, sign, value in (e.partition("=") for e in entries)
+    ]
+    defaults = {"profile": "paper", "seeds": [0], "attacks": ["fgsm"], "architectures": ["lstm"]}
+    s = load_settings("paper", defaults | parse_overrides(renamed))
+    if len(s.seeds) > 1 or len(s.architectures) > 1 or not s.attacks:
+        raise InputError("An audit takes one seed, one architecture and at least one attack. Run it once for each.")
+    if others := set(s.defenses) - {*PAPER_DEFENSES, PLUS}:
+        raise InputError(
+            f"An audit cannot train {others.pop()}. Choose `defenses` from {', '.join((*PAPER_DEFENSES, PLUS))}."
+        )
+    return s
+
+
+@dataclass
+class Inputs:
+    classes: np.ndarray
+    target: Split
+    attackers: dict[str, Split]
+    model: ExternalModel | None
+    synthetic: bool
+    notes: list[str] = field(default_factory=list)  # what was done to the data
+    warnings: list[str] = field(default_factory=list)  # what may make the result wrong
+
+
+def _short_names(paths: Sequence[str]) -> dict[str, str]:
+    """File names alone, unless two are the same."""
+    names = [Path(path).name for path in paths]
+    return {path: name if names.count(name) == 1 else path for path, name in zip(paths, names, strict=True)}
+
+
+def load_inputs(
+    s: Settings,
+    target: str,
+    attack: Sequence[str],
+    model: str | None = None,
+    target_test: str | None = None,
+    label_map: Sequence[str] = (),
+    reader: Mapping[str, Any] | None = None,
+) -> Inputs:
+    notes: list[str] = []
+    warnings: list[str] = []
+    names = _short_names(list(dict.fromkeys([target, *attack, *([target_test] if target_test else [])])))
+    frames: dict[str, pd.DataFrame] = {}
+    for path, name in names.items():
+        reading = read_reviews(path, **(reader or {}))
+        frames[name] = reading.frame
+        warnings += [message.replace(path, name) for message in reading.warnings()]
+
+    own, test_name, seed = names[target], names.get(target_test or ""), s.seeds[0]
+    classes = checks.classes_of(frames[own]["label"])
+    everything = Reviews(frames[own]["text"].tolist(), checks.class_numbers(frames[own]["label"], classes))
+    checks.require_enough(everything.distinct(), classes, own, **LEAST)
+    external = ExternalModel(model, sample(everything, 200, seed).texts, s.device) if model else None
+    others = {names[path] for path in attack} | ({test_name} if test_name else set())
+    sources = {name: checks.classes_of(frames[name]["label"]).tolist() for name in frames if name in others}
+    mappings = match_sources(
+        sources | ({MODEL: external.names} if external else {}), classes.tolist(), label_map, test_name
+    )
+    number = {label: at for at, label in enumerate(classes.tolist())}
+    for name, mapping in mappings.items():
+        if any(str(old) != str(new) for old, new in mapping.items()):
+            notes.append(f"Labels of {name} were read as: {', '.join(f'{a} is {b}' for a, b in mapping.items())}.")
+    if external:
+        external.numbers = {old: number[new] for old, new in mappings[MODEL].items()}
+        if not test_name:
+            warnings.append(
+                f"Your model has probably seen {own} in training, so its clean accuracy here may be too high. Give "
+                "--target-test with texts that it has not seen."
+            )
+
+    def usable(name: str, reviews: Reviews) -> Reviews:
+        kept = reviews.distinct() if s.deduplicate else reviews
+        if len(kept) < len(reviews):
+            notes.append(f"{len(reviews) - len(kept)} repeated texts were dropped from {name}.")
+        return sample(kept, s.max_reviews, seed)
+
+    def apart(name: str, taken: set[str], least: int) -> Reviews:
+        reviews = Reviews(
+            frames[name]["text"].tolist(), frames[name]["label"].map(mappings[name]).map(number).to_numpy(np.int64)
+        )
+        rest = reviews.without(taken)
+        if len(rest) < len(reviews):
+            shared = (
+                f"{len(reviews) - len(rest)} of the {len(reviews)} rows of {name} are shared with the target's data"
+            )
+            if len(rest) < least:
+                raise InputError(f"{shared}, which leaves too few. Give a file of different texts.")
+            warnings.append(f"{shared}, and were left out of {name}.")
+        return usable(name, rest)
+
+    taken, shares = everything.fingerprints(), {"test_share": s.test_share, "validation_share": s.validation_share}
+    if test_name:
+        parts = Split(*hold_out(usable(own, everything), s.validation_share, seed), apart(test_name, taken, 1))
+        taken |= parts.test.fingerprints()
+    else:
+        parts = split(usable(own, everything), **shares, seed=seed)
+    checks.require_enough(parts.train, classes, f"the training part of {own}", rows=20, each=2)
+    attackers = {}
+    for name in dict.fromkeys(names[path] for path in attack):
+        for missing in set(classes.tolist()) - set(mappings[name].values()):
+            raise InputError(
+                f"The class {missing!r} is missing from {name}. An attacker's file needs every class of {own}."
+            )
+        reviews = apart(name, taken, LEAST["rows"])
+        checks.require_enough(reviews, classes, name, **LEAST)
+        attackers[name] = _capped(split(reviews, **shares, seed=seed), seed)
+    synthetic = any(set(" ".join(frame["text"][:50]).split()) <= set(demo.vectors()[0]) for frame in frames.values())
+    return Inputs(classes, _capped(parts, seed), attackers, external, synthetic, notes, warnings)
+
+
+def _capped(parts: Split, seed: int) -> Split:
+    return Split(parts.train, sample(parts.validation, MOST_TESTED, seed), sample(parts.test, MOST_TESTED, seed))

@@ -1,0 +1,76 @@
+"""Checks on texts and labels that a user hands over, each with a message that says what to do."""
+
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from l2w_lib.data.readers import MAX_CLASSES, MAX_TEXT_CHARACTERS
+from l2w_lib.data.splits import Reviews
+from l2w_lib.errors import InputError
+
+
+def _column(values: Any, what: str) -> list[Any]:
+    """A list, array, Series or one-column table as a plain list, by position."""
+    if getattr(values, "ndim", 1) == 2:
+        if values.shape[1] != 1:
+            raise InputError(f"The {what} have {values.shape[1]} columns. Pass the one column that holds them.")
+        values = np.asarray(values)[:, 0]
+    if isinstance(values, str | bytes | Mapping | Set) or not np.iterable(values):
+        raise InputError(f"The {what} must be a list, array or Series, not {type(values).__name__}. Put one in a list.")
+    return list(values)
+
+
+def as_texts(values: Any) -> list[str]:
+    texts = _column(values, "texts")
+    for row, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise InputError(f"Text {row} is {text!r:.40}, not a string. Drop missing texts, or convert them with str.")
+        if len(text) > MAX_TEXT_CHARACTERS:
+            raise InputError(f"Text {row} has {len(text):,} characters; the limit is {MAX_TEXT_CHARACTERS:,}. Cut it.")
+    return list(map(str, texts))
+
+
+def as_labels(values: Any, count: int) -> pd.Series:
+    labels = pd.Series(_column(values, "labels"))
+    if len(labels) != count:
+        raise InputError(f"There are {count} texts but {len(labels)} labels. Give one label for each text.")
+    if labels.isna().any():
+        raise InputError(f"Label {labels.isna().argmax()} is missing. Drop the rows that have none.")
+    return labels
+
+
+def classes_of(labels: pd.Series) -> np.ndarray:
+    """The distinct labels, sorted."""
+    try:
+        distinct = labels.drop_duplicates()
+        distinct = distinct.sort_values(
+            key=(lambda column: column.map(repr)) if distinct.map(type).nunique() > 1 else None
+        )
+    except TypeError:
+        distinct = labels.loc[labels.map(repr).drop_duplicates().sort_values().index]
+    if not 2 <= len(distinct) <= MAX_CLASSES:
+        raise InputError(f"The labels have {len(distinct)} class(es); from 2 to {MAX_CLASSES} are needed. Check them.")
+    return distinct.to_numpy(copy=True)
+
+
+def class_numbers(labels: pd.Series, classes: np.ndarray) -> np.ndarray:
+    numbers = pd.Index(classes, tupleize_cols=False).get_indexer(pd.Index(labels, tupleize_cols=False))
+    if (numbers < 0).any():
+        raise InputError(f"The label {labels[numbers.argmin()]!r} was not in training. Use one of {classes.tolist()}.")
+    return numbers.astype(np.int64)
+
+
+def require_enough(reviews: Reviews, classes: Sequence[Any] | np.ndarray, source: str, rows: int, each: int) -> None:
+    counts = np.bincount(reviews.labels, minlength=len(classes))
+    if len(reviews) < rows:
+        raise InputError(
+            f"Too few rows to train: {source} has {len(reviews)} usable, distinct texts. Give at least {rows}; "
+            "a thousand or more give a useful model."
+        )
+    if counts.min() < each:
+        raise InputError(
+            f"Too few rows to train: {source} has {counts.min()} distinct texts of class {str(classes[int(counts.argmin())])!r}. "
+            f"Give at least {each} of each class, or leave that class out."
+        )

@@ -1,0 +1,21 @@
+"""The public classes, in the style of scikit-learn."""
+
+from l2w_lib.estimators.attack import SimilarDomainAttack
+from l2w_lib.estimators.classifiers import (
+    AdversarialTrainingClassifier,
+    DistillationClassifier,
+    Learn2WeightClassifier,
+    SetTrainingClassifier,
+    UndefendedClassifier,
+    load_model,
+)
+
+__all__ = [
+    "AdversarialTrainingClassifier",
+    "DistillationClassifier",
+    "Learn2WeightClassifier",
+    "SetTrainingClassifier",
+    "SimilarDomainAttack",
+    "UndefendedClassifier",
+    "load_model",
+]

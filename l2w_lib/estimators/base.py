@@ -1,0 +1,81 @@
+"""What the attack and the classifiers share: their parameters, and getting from a user's data to training data."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from l2w_lib.config import Settings, validated
+from l2w_lib.data import checks, corpus
+from l2w_lib.data.lexicon import Lexicon
+from l2w_lib.data.splits import Reviews, hold_out
+from l2w_lib.errors import InputError, InputWarning
+
+LEAST_COVERAGE = 0.7
+
+
+def checked_lexicon(s: Settings, texts: list[str]) -> Lexicon:
+    lexicon = Lexicon.from_vectors(*corpus.word_vectors(corpus.vectors_source(s), s.vocabulary), s.max_tokens)
+    coverage = lexicon.coverage(texts[:: len(texts) // 2000 + 1])
+    if coverage < LEAST_COVERAGE:
+        warnings.warn(
+            f"The word vectors cover only {coverage:.0%} of the words in these texts; the rest can be neither read nor "
+            "swapped. Give `embeddings` for this language and subject, or raise `vocabulary`.",
+            InputWarning,
+            stacklevel=4,
+        )
+    return lexicon
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class TextEstimator(BaseEstimator):
+    """`embeddings` is a GloVe, word2vec or fastText text file; None takes GloVe-50, from L2W_DATA or a download.
+
+    The other parameters are the settings of the same name in docs/parameters.md. `settings` holds any more of them.
+    """
+
+    embeddings: str | Path | None = None
+    random_state: int | np.random.RandomState | None = None
+    vocabulary: int = 50_000
+    max_tokens: int = 200
+    hidden: int = 64
+    epochs: int = 20
+    dropout: float = 0.2
+    learning_rate: float = 5e-3
+    epsilon: float = 0.4
+    device: str = "auto"
+    settings: Mapping[str, Any] | None = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array, tags.input_tags.one_d_array = True, False, True
+        return tags
+
+    def _settings(self) -> Settings:
+        named = {name: value for name, value in self.get_params().items() if name in Settings.model_fields}
+        named["embeddings"] = None if self.embeddings is None else str(self.embeddings)
+        return validated(named | dict(self.settings or {}))
+
+    def _seed(self) -> int:
+        """NumPy's global generator is never used, so that fitting leaves it as it was."""
+        if isinstance(self.random_state, np.random.RandomState):
+            return int(self.random_state.randint(2**31))
+        if self.random_state is None:
+            return int(np.random.default_rng().integers(2**31))
+        if not isinstance(self.random_state, int | np.integer) or self.random_state < 0:
+            raise InputError(f"random_state cannot be {self.random_state!r}. Give a whole number from 0, or None.")
+        return int(self.random_state)
+
+    def _prepare(self, X: Any, y: Any, s: Settings, seed: int) -> tuple[np.ndarray, Lexicon, Reviews, Reviews]:
+        """The classes, the dictionary, and the training and validation parts."""
+        texts = checks.as_texts(X)
+        labels = checks.as_labels(y, len(texts))
+        classes = checks.classes_of(labels)
+        reviews = Reviews(texts, checks.class_numbers(labels, classes))
+        reviews = reviews.distinct() if s.deduplicate else reviews
+        checks.require_enough(reviews, classes, "the training data", rows=20, each=2)
+        return classes, checked_lexicon(s, texts), *hold_out(reviews, s.validation_share, seed)

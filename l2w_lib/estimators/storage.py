@@ -1,0 +1,99 @@
+"""Saved models: `model.json` describes one, and a safetensors file holds its weights and word vectors."""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors.numpy
+
+from l2w_lib.cache import digest
+from l2w_lib.data.lexicon import Lexicon
+from l2w_lib.errors import InputError
+from l2w_lib.files import write_atomically
+from l2w_lib.models.base import Packed, TextModel
+
+FORMAT_VERSION = 1
+WEIGHTS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
+
+
+class Saved(NamedTuple):
+    estimator: str
+    params: dict[str, Any]
+    classes: np.ndarray
+    model: TextModel
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.random.RandomState):
+        return None
+    if isinstance(value, Path):
+        return str(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    raise InputError(f"JSON cannot hold {value!r}. To save the model, fit it with labels that are strings or numbers.")
+
+
+def _labels(values: list[Any], dtype: str) -> np.ndarray:
+    def restored(value: Any) -> Any:
+        return tuple(map(restored, value)) if isinstance(value, list) else value
+
+    return np.fromiter(map(restored, values), object).astype(dtype)
+
+
+def save(folder: Path, saved: Saved) -> None:
+    """The description is written last, so a save that breaks off leaves an older model in the folder whole."""
+    packed, lexicon = saved.model.pack(), saved.model.lexicon
+    weights = safetensors.numpy.save({**packed.weights, "word_vectors": lexicon.vectors})
+    sha256 = hashlib.sha256(weights).hexdigest()
+    description = {
+        "format_version": FORMAT_VERSION,
+        "estimator": saved.estimator,
+        "params": saved.params,
+        "classes": (saved.classes.astype(str) if saved.classes.dtype.kind == "M" else saved.classes).tolist(),
+        "classes_dtype": saved.classes.dtype.str,
+        "kind": packed.kind,
+        "shape": packed.shape,
+        "max_tokens": lexicon.max_tokens,
+        "weights_sha256": sha256,
+        "words": lexicon.words,
+    }
+    description = json.loads(json.dumps(description, default=_plain))
+    path = folder / f"weights-{sha256[:12]}.safetensors"
+    write_atomically(path, weights)
+    write_atomically(
+        folder / "model.json", (json.dumps({**description, "checksum": digest(description)}) + "\n").encode()
+    )
+    for old in folder.iterdir():
+        if WEIGHTS.fullmatch(old.name) and old != path:
+            old.unlink()
+
+
+def _description(folder: Path) -> dict[str, Any]:
+    if not (folder / "model.json").is_file():
+        raise InputError(f"{folder} holds no model.json. Give the folder that `save` wrote.")
+    with suppress(ValueError, KeyError, TypeError):
+        description: dict[str, Any] = json.loads((folder / "model.json").read_bytes())
+        if description["format_version"] > FORMAT_VERSION or description.pop("checksum") == digest(description):
+            return description
+    raise InputError(f"{folder / 'model.json'} is damaged or was edited. Copy the model again, or save it again.")
+
+
+def load(folder: Path, device: str) -> Saved:
+    found = _description(folder)
+    if found["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} was saved in format version {found['format_version']}, newer than this release's "
+            f"{FORMAT_VERSION}. Upgrade Learn2Weight to open it."
+        )
+    path = folder / f"weights-{found['weights_sha256'][:12]}.safetensors"
+    content = path.read_bytes() if path.is_file() else b""
+    if hashlib.sha256(content).hexdigest() != found["weights_sha256"]:
+        raise InputError(f"{path} is missing or damaged. Copy the whole folder again, or save the model again.")
+    weights = safetensors.numpy.load(content)
+    lexicon = Lexicon(found["words"], weights.pop("word_vectors"), found["max_tokens"])
+    model = Packed(found["kind"], found["shape"], weights).unpack(lexicon, device)
+    return Saved(found["estimator"], found["params"], _labels(found["classes"], found["classes_dtype"]), model)
