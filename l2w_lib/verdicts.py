@@ -26,7 +26,7 @@ def no_difference(found: Interval) -> str:
 
 
 def whole_claim(parts: Iterable[str]) -> str:
-    """A claim is reproduced only if every part is. One failed part refutes it, or makes it `partly` if another holds."""
+    """Reproduced only if every part is. One failed part refutes the claim, or makes it `partly` if another holds."""
     seen = set(parts)
     if NOT_REPRODUCED in seen:
         return PARTLY if REPRODUCED in seen else NOT_REPRODUCED

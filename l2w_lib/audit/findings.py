@@ -66,9 +66,10 @@ def answer(audit: Audit) -> str:
     else:
         verdict = f"This test did not show that someone with similar data can fool {who}."
     lines = [
-        f"**{verdict}** An attacker who had only {markdown(file)} changed {attacked['words_changed'].iloc[0]:.0%} of the words "
-        f"in {attacked['n'].iloc[0]} texts. Accuracy on them went from {accuracy(audit, 'none', 'unattacked'):.0%} to "
-        f"**{accuracy(audit, 'none', threat):.0%}**; as many random swaps left {accuracy(audit, 'none', 'random'):.0%}."
+        f"**{verdict}** An attacker who had only {markdown(file)} changed {attacked['words_changed'].iloc[0]:.0%} "
+        f"of the words in {attacked['n'].iloc[0]} texts. Accuracy on them went from "
+        f"{accuracy(audit, 'none', 'unattacked'):.0%} to **{accuracy(audit, 'none', threat):.0%}**; "
+        f"{'at least ' * (len(audit.s.attacks) > 1)}as many random swaps left {accuracy(audit, 'none', 'random'):.0%}."
     ]
     if audit.best:
         figures = (

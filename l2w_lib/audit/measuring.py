@@ -66,7 +66,7 @@ def _attacker(name: str, parts: Split, validation: Reviews, lexicon: Lexicon, s:
     shown |= {
         threat: attack_texts(attack, substitute, kept.texts, kept.labels, seed) for threat, attack in attacks.items()
     }
-    swaps = shown[s.attacks[0]]["swaps"].to_numpy()
+    swaps = np.max([shown[threat]["swaps"] for threat in attacks], 0)
     shown["random"] = attack_texts(make_attack("random", s), substitute, kept.texts, kept.labels, seed, swaps)
     texts = attack_texts(attacks[s.attacks[0]], substitute, validation.texts, validation.labels, seed)["adversarial"]
     return Attacker(shown, Reviews(texts.tolist(), validation.labels), len(kept) / len(parts.test))

@@ -71,6 +71,6 @@ def require_enough(reviews: Reviews, classes: Sequence[Any] | np.ndarray, source
         )
     if counts.min() < each:
         raise InputError(
-            f"Too few rows to train: {source} has {counts.min()} distinct texts of class {str(classes[int(counts.argmin())])!r}. "
-            f"Give at least {each} of each class, or leave that class out."
+            f"Too few rows to train: {source} has {counts.min()} distinct texts of class "
+            f"{str(classes[int(counts.argmin())])!r}. Give at least {each} of each class, or leave that class out."
         )

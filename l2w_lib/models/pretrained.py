@@ -16,7 +16,7 @@ def from_pretrained(loader: Any, name: str, **options: Any) -> Any:
     except (OSError, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(
-            f"Cannot load the model {name!r}: {cause} Give a Hugging Face name (this needs the network once) or a folder."
+            f"Cannot load the model {name!r}: {cause} Give a folder, or a Hugging Face name (needs the network)."
         ) from None
     finally:
         logging.set_verbosity(verbosity)

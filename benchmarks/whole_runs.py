@@ -1,0 +1,65 @@
+"""The quick profile, and fitting on more data. Each measurement is a process of its own."""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import Row
+from l2w_lib import Learn2WeightClassifier
+from l2w_lib.config import PRODUCT_DOMAINS, Settings
+from l2w_lib.data import download
+from l2w_lib.data.corpus import domain_reviews
+from l2w_lib.data.splits import Reviews, sample
+
+# Fewer sets, tokens and passes than the defaults, at both sizes, to keep the benchmark short.
+FIT = {"sets": 3, "max_tokens": 100, "epochs": 6, "random_state": 0, "settings": {"patience": 6}}
+
+
+def quick_profile() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        data = _data_folder(Path(folder))
+        for system, jobs, cache in (("l2w", 2, "a"), ("warm_cache", 2, "a"), ("one_job", 1, "b")):
+            command = [sys.executable, "-m", "l2w_lib", "run", "quick", "--jobs", str(jobs)]
+            environment = {**os.environ, "L2W_CACHE": f"{folder}/{cache}", "L2W_DATA": data}
+            start = time.perf_counter()
+            subprocess.run(command, env=environment, check=True)
+            yield Row("quick_profile", system, time.perf_counter() - start, "s")
+
+
+def _data_folder(folder: Path) -> str:
+    """Links to the data, which a run with an empty cache would otherwise download again."""
+    (folder / "glove").mkdir()
+    (folder / "fdu-mtl").symlink_to(download.reviews_folder())
+    (folder / "glove" / download.GLOVE_MEMBER).symlink_to(download.glove_file())
+    return str(folder)
+
+
+def fit_scaling() -> Iterator[Row]:
+    for system, reviews in (("1x", 2000), ("10x", 20000)):
+        output = subprocess.check_output([sys.executable, "-m", "benchmarks.whole_runs", str(reviews)])
+        took, megabytes = json.loads(output)
+        yield Row("fit_scaling", system, took, "s")
+        yield Row("fit_memory", system, megabytes, "MB")
+
+
+def _fit(count: int) -> tuple[float, float]:
+    domains = [domain_reviews(Settings(), name) for name in PRODUCT_DOMAINS]
+    pooled = Reviews(
+        [text for each in domains for text in each.texts], np.concatenate([each.labels for each in domains])
+    )
+    reviews, start = sample(pooled, count, 0), time.process_time()
+    Learn2WeightClassifier(**FIT).fit(reviews.texts, reviews.labels)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return time.process_time() - start, peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+if __name__ == "__main__":
+    print(json.dumps(_fit(int(sys.argv[1]))))

@@ -1,0 +1,183 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import transformers
+
+from l2w_lib import InputError, load_model, load_reviews
+from l2w_lib.audit import findings
+from l2w_lib.audit.external import ExternalModel
+from l2w_lib.audit.inputs import audit_settings, load_inputs
+from l2w_lib.audit.labels import MODEL, match_sources
+from l2w_lib.audit.measuring import run_audit
+from l2w_lib.cli import main
+
+INPUTS = Path(__file__).parents[1] / "fixtures/inputs"
+MODELS = """
+import numpy as np
+from l2w_lib.data import demo
+
+KNOWN = {word: 1 for group in demo.PRAISE.split("|") for word in group.split()}
+KNOWN |= {word: -1 for group in demo.BLAME.split("|") for word in group.split()}
+def scores(texts):
+    assert all(isinstance(text, str) for text in texts)
+    return np.array([0.5 + 0.1 * sum(KNOWN.get(word, 0) for word in text.split()) for text in texts])
+def named(texts): return ["POS" if score > 0.5 else "NEG" for score in scores(texts)]
+def backwards(texts): return ["NEG" if score > 0.5 else "POS" for score in scores(texts)]
+def rows(texts): return np.c_[1 - scores(texts), scores(texts)]
+def records(texts): return [{"label": label, "score": 1.0} for label in named(texts)]
+def broken(texts): raise KeyError("oops")
+def short(texts): return ["POS"]
+"""
+
+
+@pytest.fixture
+def folder(demo_files, tmp_path, monkeypatch):
+    for name in ("novels", "films"):
+        load_reviews(demo_files / f"{name}.csv").head(300).to_csv(tmp_path / f"{name}.csv", index=False)
+    (tmp_path / "own_models.py").write_text(MODELS)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    return tmp_path
+
+
+def test_the_command_on_awkward_texts_with_other_labels(folder, capsys):
+    awkward = load_reviews(INPUTS / "awkward_texts.csv").text.tolist()
+    theirs = pd.read_csv("films.csv").sort_values("label")
+    theirs["text"] = "=1+1 <script>alert(1)</script> " + theirs.text
+    theirs = pd.concat([theirs, pd.DataFrame({"text": awkward + list("abcdefghij" * 2), "label": "positive"})])
+    theirs.assign(label=theirs.label.map({"negative": 1, "positive": 2})).to_csv("<img src=x>.csv", index=False)
+    command = [
+        "audit",
+        "--target",
+        "novels.csv",
+        "--attack",
+        "<img src=x>.csv",
+        "--out",
+        "out",
+        "--set",
+        "profile=demo",
+    ]
+    assert main(command) == 2
+    assert "--label-map" in capsys.readouterr().err
+
+    assert main([*command, "--label-map", "1=negative", "--label-map", "2=positive", "--set", "algorithm=hotflip"]) == 0
+    page = Path("out/report.html").read_text()
+    assert page.index("Yes: someone") < page.index("How the test works")
+    assert "synthetic" in page
+    assert "too short" in page
+    assert not re.search(r'<script|<link|import |<img src=x|(src|href)="(?!data:)', page)
+    table = pd.read_csv("out/tables/audit.csv")
+    assert set(table.threat) == {"clean", "unperturbed", "unattacked", "random", "hotflip"}
+    assert table.defense.nunique() == 6
+    assert ((table.low <= table.accuracy) & (table.accuracy <= table.high)).all()
+    assert not pd.read_csv("out/tables/adversarial_examples.csv").adversarial.str.startswith("=").any()
+    costs = pd.read_csv("out/tables/formatted/defenses.csv")[1:]
+    assert costs["validation score"][costs.model.str.endswith("✓")].item() == costs["validation score"].max()
+    assert set(load_model("out/model").predict(awkward)) <= {"negative", "positive"}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda ours, theirs: (ours[:20], theirs), "Too few rows to train: novels.csv"),
+        (lambda ours, theirs: (ours, theirs[:20]), "Too few rows to train: films.csv"),
+        (lambda ours, theirs: (ours, ours), "300 of the 300 rows of films.csv are shared"),
+        (
+            lambda ours, theirs: (ours.assign(label=ours.label.mask(ours.index < 40, "neutral")), theirs),
+            "'neutral' is missing",
+        ),
+    ],
+)
+def test_files_that_cannot_be_audited(change, message, folder, capsys):
+    for name, frame in zip(
+        ("novels.csv", "films.csv"), change(pd.read_csv("novels.csv"), pd.read_csv("films.csv")), strict=True
+    ):
+        frame.to_csv(name, index=False)
+    assert main(["audit", "--target", "novels.csv", "--attack", "films.csv", "--set", "profile=demo"]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_shared_rows_are_left_out_with_a_warning(folder):
+    pd.concat([pd.read_csv("films.csv"), pd.read_csv("novels.csv")[:30]]).to_csv("films.csv", index=False)
+    inputs = load_inputs(audit_settings([]), "novels.csv", ["films.csv"])
+    assert "30 of the 330 rows" in inputs.warnings[0]
+    assert sum(map(len, vars(inputs.attackers["films.csv"]).values())) == 300
+
+
+def audit_of(model, **options):
+    s = audit_settings(["profile=demo", "defenses=distillation"])
+    return run_audit(load_inputs(s, "novels.csv", ["films.csv"], model, **options), s)
+
+
+def test_a_model_that_beats_ours_gets_no_recommendation(folder, demo_files):
+    load_reviews(demo_files / "novels.csv").tail(200).to_csv("unseen.csv", index=False)
+    audit = audit_of("own_models:named", target_test="unseen.csv")
+    assert audit.results.groupby("defense").model.first().to_dict() == {
+        "none": "yours",
+        "our_undefended": "ours",
+        "distillation": "ours",
+    }
+    assert findings.cell(audit, "none", "clean").n.item() == 200
+    assert "No defense is recommended" in findings.answer(audit)
+    assert findings.doubts(audit) == []
+
+
+def test_swapped_labels_and_a_missing_test_file_are_warned_of(folder):
+    doubts = " ".join(findings.doubts(audit_of("own_models:backwards")))
+    assert "labels swapped" in doubts
+    assert "probably seen novels.csv" in doubts
+    assert "swapped" not in " ".join(
+        findings.doubts(audit_of("own_models:backwards", label_map=["model:NEG=positive", "model:POS=negative"]))
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "entries"),
+    [("named", []), ("records", []), ("rows", ["0=negative,1=positive"]), ("scores", ["0=negative", "1=positive"])],
+)
+def test_functions_that_give_labels_or_probabilities(name, entries, folder):
+    arguments = (audit_settings([]), "novels.csv", ["films.csv"], f"own_models:{name}", None)
+    assert load_inputs(*arguments, entries).model.predict(["good fine", "bad"]).tolist() == [1, 0]
+    if entries:
+        with pytest.raises(InputError, match="--label-map"):
+            load_inputs(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("broken", "KeyError"), ("short", "1 answers"), ("absent", "Cannot load"), ("KNOWN", "must be")],
+)
+def test_models_that_misbehave(name, message, folder):
+    with pytest.raises(InputError, match=message):
+        ExternalModel(f"own_models:{name}", ["a", "b"], "cpu")
+
+
+def test_a_hugging_face_folder(tmp_path):
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good"]
+    transformers.BertTokenizer(vocab={piece: row for row, piece in enumerate(pieces)}).save_pretrained(tmp_path)
+    size = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1, "num_hidden_layers": 1}
+    config = transformers.BertConfig(vocab_size=6, id2label={0: "POSITIVE", 1: "NEGATIVE"}, **size)
+    transformers.BertModel(config).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="no trained classification layer"):
+        ExternalModel(str(tmp_path), [], "cpu")
+    network = transformers.BertForSequenceClassification(config)
+    network.classifier.bias.data[0] = 99
+    network.save_pretrained(tmp_path)
+    model = ExternalModel(str(tmp_path), [], "cpu")
+    model.numbers = {"NEGATIVE": 0, "POSITIVE": 1}
+    assert model.names == ["POSITIVE", "NEGATIVE"]
+    np.testing.assert_array_equal(model.predict(["good " * 900, "?"]), [1, 1])
+
+
+def test_a_label_map_goes_to_the_source_that_needs_it():
+    sources = {"theirs.csv": [1, 2], MODEL: [0, 1]}
+    assert match_sources(sources, [0, 1], ["1=0", "2=1"], None) == {"theirs.csv": {1: 0, 2: 1}, MODEL: {0: 0, 1: 1}}
+    sources["theirs.csv"] = [0, 1]
+    with pytest.raises(InputError, match="model:0=1 or attack:0=1"):
+        match_sources(sources, [0, 1], ["0=1", "1=0"], None)
+    assert match_sources(sources, [0, 1], ["attack:0=1,1=0"], None) == {"theirs.csv": {0: 1, 1: 0}, MODEL: {0: 0, 1: 1}}
+    with pytest.raises(InputError, match="names no label"):
+        match_sources(sources, [0, 1], ["7=1"], None)

@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+import torch
+
+from l2w_lib.attacks.base import gradients
+from l2w_lib.config import DEFENSES
+from l2w_lib.defenses.controls import ShuffledDelta, mean_delta
+from l2w_lib.defenses.learn2weight import fit_learn2weight, weight_differences
+from l2w_lib.defenses.perturbation_sets import Copy
+from l2w_lib.defenses.plus.counts import Counts, PracticeBatch, pair_keys
+from l2w_lib.models.weights import flatten, with_weights
+from l2w_lib.study.attacking import data
+from l2w_lib.study.defending import defended
+from l2w_lib.study.preparing import measure
+from l2w_lib.study.scoring import trials
+
+
+@pytest.fixture(scope="module")
+def two_domains(s, lstm):
+    """Copies that are easy to tell apart, so the meta learner has something to learn."""
+    parts = [data(s, domain, 0) for domain in ("novels", "gadgets")]
+    copies = [
+        Copy(lstm.ids(p.train.texts), p.train.labels, lstm.ids(p.validation.texts), p.validation.labels) for p in parts
+    ]
+    deltas = weight_differences(lstm, copies, 2, s, 0)
+    return copies, deltas, fit_learn2weight(lstm, copies, deltas, s.replace(meta_steps=250, meta_hidden=24), 0)
+
+
+def test_zero_delta_gives_the_base_model(s, lstm, novels):
+    model, batch = defended(s, "novels", 0, "learn2weight"), lstm.batch(lstm.ids(novels.test.texts))
+    torch.testing.assert_close(model.adapted(batch, 0 * model.delta(batch)), lstm(batch), atol=1e-5, rtol=1e-4)
+
+
+def test_the_meta_learner_predicts_the_difference_of_a_reviews_own_set(two_domains):
+    copies, deltas, (model, history) = two_domains
+    assert min(held_out for _, held_out in history) < 0.3  # predicting the mean scores 1
+    for number, copy in enumerate(copies):
+        nearest = torch.cdist(model.delta(model.batch(copy.validation)), torch.tensor(deltas)).argmin(1)
+        assert (nearest == number).float().mean() > 0.9
+
+
+def test_the_controls_remove_only_the_adaptation(two_domains, lstm, s):
+    _, deltas, (model, _) = two_domains
+    np.testing.assert_allclose(flatten(mean_delta(model)), flatten(lstm).numpy() + deltas.mean(0), atol=1e-6)
+    for texts in zip(data(s, "novels", 0).test.texts[:20], data(s, "gadgets", 0).test.texts, strict=False):
+        borrowed = model.delta(model.batch(model.ids(texts[::-1]))).detach()
+        expected = [
+            with_weights(lstm, flatten(lstm) + delta).predict([text])[0]
+            for delta, text in zip(borrowed, texts, strict=True)
+        ]
+        assert ShuffledDelta(model, 0).predict(texts).tolist() == expected
+
+
+def test_an_adaptive_attackers_gradient_passes_through_the_meta_learner(two_domains):
+    copies, _, (model, _) = two_domains
+    review = copies[0].validation[:1]
+    frozen = with_weights(model.base, flatten(model.base) + model.delta(model.batch(review))[0].detach())
+    (logits, through), (same, around) = (gradients(each, review, np.array([0])) for each in (model, frozen))
+    np.testing.assert_allclose(logits, same, atol=1e-4)
+    assert np.abs(through - around).max() > 1e-4
+
+
+@pytest.mark.parametrize("name", DEFENSES)
+def test_a_prediction_does_not_depend_on_its_batch(name, s, novels):
+    model, texts = defended(s, "novels", 0, name), ["good", "", "bad " * 300, *novels.test.texts[:5]]
+    alone = np.concatenate([model.predict_proba([text]) for text in texts])
+    np.testing.assert_allclose(model.predict_proba(texts), alone, atol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "twin"), [("learn2weight", "static_twin"), ("learn2weight_plus", "static_twin_plus")])
+def test_a_twin_is_as_large_as_its_model(name, twin, s):
+    assert len(flatten(defended(s, "novels", 0, twin))) == pytest.approx(
+        len(flatten(defended(s, "novels", 0, name))), rel=0.01
+    )
+
+
+def test_a_training_review_sees_the_counts_of_the_others_only(lstm, novels):
+    reviews, labels = lstm.ids(novels.train.texts[:30]), novels.train.labels[:30]
+    size = len(lstm.lexicon.words)
+
+    def counts(first):
+        found = Counts(size, len(np.unique(np.concatenate(pair_keys(reviews[first:], size)))), 2)
+        found.fill(reviews[first:], labels[first:], np.zeros((size, 2), np.float32))
+        return found
+
+    batch = lstm.batch(reviews[:1])
+    practice = PracticeBatch(
+        *vars(batch).values(), batch.mask, torch.tensor(labels[:1]), torch.zeros(*batch.ids.shape, 2)
+    )
+    torch.testing.assert_close(counts(0)(practice).usual, counts(1)(batch).usual)
+
+
+def test_defenses_that_should_help_do(s):
+    names = ["none", "adversarial_training", "learn2weight_plus", "shuffled_delta_plus"]
+    accuracy = measure(s, trials(s.table3_pairs, [0], names)).groupby("defense").accuracy.mean()
+    assert accuracy["adversarial_training"] > accuracy["none"] + 0.1
+    assert accuracy["learn2weight_plus"] > max(accuracy["none"] + 0.2, accuracy["shuffled_delta_plus"] + 0.05)

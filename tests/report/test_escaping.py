@@ -1,0 +1,37 @@
+import csv
+import io
+
+import mistune
+import pandas as pd
+
+from l2w_lib.report import escaping, tables
+from l2w_lib.report.highlight import swaps_html
+
+
+def test_formulas_stay_text_and_numbers_stay_numbers():
+    texts = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "a=b", "two\rlines"]
+    written = escaping.csv_bytes(pd.DataFrame({"text": texts, "gain": -0.5})).decode()
+    rows = list(csv.reader(io.StringIO(written, newline="")))[1:]
+    assert rows == [[f"'{text}", "-0.5"] for text in texts[:6]] + [["a=b", "-0.5"], ["two\rlines", "-0.5"]]
+
+
+def test_markup_stays_text():
+    assert "<script" not in swaps_html("<script> good", "<script> fine")
+    assert swaps_html("a good <b>", "a fine <b>") == "a <del>good</del> <mark><b>fine</b></mark> &lt;b&gt;"
+    assert mistune.html(escaping.markdown("<i>*a*\n\n# [b](c) $d$")).count("<") == 2  # its own <p> and </p>
+    written = tables.as_latex(pd.DataFrame({"a_b": [r"\input{x} 5% & $"]}), "#1")
+    assert r"\textbackslash{}input\{x\} 5\% \& \$" in written
+    assert r"a\_b" in written
+    assert r"\caption{\#1}" in written
+
+
+def test_an_excerpt_is_never_the_whole_review():
+    words = [f"w{n}" for n in range(12)]
+    shown = swaps_html(" ".join(words), " ".join([*words[:-1], "new"]))
+    assert shown == "… w6 w7 w8 w9 w10 <del>w11</del> <mark><b>new</b></mark>"
+
+
+def test_published_figures_stand_beside_the_cells_that_were_measured():
+    ours = pd.DataFrame({"target": "books", "attack": "dvd", "seed": [0, 1], "n": 10, "after_attack": [0.5, 0.7]})
+    row = tables.beside_published(ours, 2, ["target"], ["after_attack"]).loc["books"]
+    assert row.tolist() == ["0.600 ± 0.141", 0.421, 2, 10]

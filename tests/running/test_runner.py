@@ -1,0 +1,78 @@
+import json
+import subprocess
+import sys
+
+import nbformat
+import pandas as pd
+import pytest
+
+from l2w_lib.cli import main
+from l2w_lib.running import runner
+from l2w_lib.running.results import staging
+
+
+@pytest.fixture
+def with_notebooks(tmp_path, monkeypatch):
+    """Run `l2w run` on notebooks made of the given cells."""
+    monkeypatch.setattr(runner, "bundled", lambda name: tmp_path)
+
+    def run(*arguments, **sources):
+        for name, source in sources.items():
+            cells = [nbformat.v4.new_code_cell("profile = overrides = None", metadata={"tags": ["parameters"]})]
+            notebook = nbformat.v4.new_notebook(cells=[*cells, nbformat.v4.new_code_cell(source)])
+            notebook.metadata.language_info = {"name": "python"}
+            nbformat.write(notebook, tmp_path / f"{name[1:]}_made_up.ipynb")
+        return main(["run", "demo", "--out", str(tmp_path / "out {1}"), *arguments])
+
+    return run
+
+
+def writes(name, text):
+    return f"import os, pathlib; pathlib.Path(os.environ['L2W_OUT'], {name!r}).write_text({text!r})"
+
+
+def test_a_failure_is_named_and_leaves_the_last_good_results(with_notebooks, tmp_path, capsys):
+    out = tmp_path / "out {1}"
+    assert with_notebooks(n01=writes("a", "good"), n02=writes("b", "good")) == 0
+    (out / "mine").write_text("kept")
+    before = {path.name: path.read_bytes() for path in out.iterdir()}
+
+    assert with_notebooks(n01=writes("a", "new"), n02="1 / 0") == 1
+    assert "02_made_up failed in cell 3: ZeroDivisionError" in capsys.readouterr().err
+    assert with_notebooks("--only", "2", n02="import sys; sys.exit(0)") == 1
+    assert "ended early" in capsys.readouterr().err
+    assert {path.name: path.read_bytes() for path in out.iterdir() if path.is_file()} == before
+
+    assert with_notebooks("--only", "02", n02=writes("c", "new")) == 0
+    assert {path.name: path.read_text() for path in out.iterdir() if not path.suffix} == {
+        "a": "good",
+        "c": "new",
+        "mine": "kept",
+    }
+    assert list(json.loads((out / "manifest.json").read_text())["seconds"]) == ["01_made_up", "02_made_up"]
+
+
+def test_two_runs_cannot_write_to_one_folder(tmp_path, capsys):
+    with staging(tmp_path):
+        assert main(["run", "demo", "--out", str(tmp_path)]) == 2
+    assert "Another run" in capsys.readouterr().err
+
+
+def test_the_command_line_starts_without_torch():
+    code = "import sys, l2w_lib.cli, l2w_lib.running.runner, l2w_lib.audit.command; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_compare_allows_the_spread_over_seeds_and_no_more(tmp_path, capsys):
+    def run(name, accuracies, target="books"):
+        (tmp_path / name / "tables").mkdir(parents=True)
+        rows = {"target": target, "attack": "dvd", "defense": "none", "accuracy": accuracies, "clean_accuracy": 0.8}
+        pd.DataFrame(rows).rename_axis("seed").to_csv(tmp_path / name / "tables/table3.csv")
+        return str(tmp_path / name)
+
+    reference = run("reference", [0.60, 0.62, 0.64])
+    assert main(["compare", run("near", [0.65]), reference]) == 0
+    assert main(["compare", run("far", [0.75]), reference]) == 1
+    assert "books dvd none accuracy" in capsys.readouterr().out
+    assert main(["compare", run("other", [0.62], "novels"), reference]) == 2
+    assert main(["compare", str(tmp_path), reference]) == 2

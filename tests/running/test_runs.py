@@ -1,0 +1,116 @@
+"""Whole runs, as a user starts them. One undisturbed run is the reference for the others."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+SMALL = ["--only", "02", "--set", "max_reviews=150", "--set", "epochs=3", "--set", "export_adversarial=true"]
+ROOT = Path(__file__).parents[2]
+
+
+def start(folder, *extra, cache=None, **variables):
+    command = [sys.executable, "-m", "l2w_lib", "run", "demo", *SMALL, "--out", str(folder / "out"), *extra]
+    environment = {**os.environ, "L2W_CACHE": str(cache or folder / "cache"), **variables}
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def tables(folder, process):
+    output = process.communicate()[0]
+    assert process.returncode == 0, output
+    return {path.name: path.read_text() for path in (folder / "out/tables").glob("*.csv")}
+
+
+def until(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reference")
+    decoy = folder / "kernels/python3"  # a user's own kernel, which must not be the one that runs
+    decoy.mkdir(parents=True)
+    (decoy / "kernel.json").write_text(json.dumps({"argv": ["false"], "display_name": "x", "language": "python"}))
+    return folder, tables(folder, start(folder, PYTHONHASHSEED="1", JUPYTER_PATH=str(folder)))
+
+
+def test_a_run_writes_what_it_promises(reference):
+    folder, found = reference
+    manifest = json.loads((folder / "out/manifest.json").read_text())
+    assert {"parameters", "data", "versions", "commit", "hardware", "seconds"} <= set(manifest)
+    assert manifest["parameters"]["max_reviews"] == 150
+    assert set(found) == {"table2.csv", "adversarial_reviews.csv"}
+    assert all(line.endswith("synthetic") for line in found["table2.csv"].splitlines()[1:])
+    assert "Synthetic" in (folder / "out/tables/formatted/table2.tex").read_text()
+    assert str(folder) not in (folder / "out/02_attack_study.ipynb").read_text()
+    assert not (folder / "out/.partial").exists()
+
+
+def test_interrupted_and_killed_runs_leave_no_process_and_resume(reference, tmp_path):
+    for how, step in ((signal.SIGINT, "trained"), (signal.SIGKILL, "attacked")):
+        process = start(tmp_path, "--jobs", "2")
+        until(lambda step=step: any(tmp_path.glob(f"cache/steps/{step}/*/*.lock")))
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(how)
+        output = process.communicate()[0]
+        assert len(children) >= 3  # the kernel and two workers
+        until(lambda children=children: not any(map(alive, children)), 30)
+        assert process.returncode == (130 if how == signal.SIGINT else -how)
+        assert "Traceback" not in output
+        assert not (tmp_path / "out/tables").exists()
+    assert tables(tmp_path, start(tmp_path, "--jobs", "2", PYTHONHASHSEED="2")) == reference[1]
+
+
+def test_two_runs_share_one_cache(reference, tmp_path):
+    runs = {tmp_path / name: start(tmp_path / name, cache=tmp_path / "cache") for name in "ab"}
+    assert [tables(*run) for run in runs.items()] == [reference[1]] * 2
+
+
+def test_a_dask_cluster_gives_the_same_tables_though_a_worker_dies(reference, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(0, host="127.0.0.1", dashboard_address=None) as cluster:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+        command += ["--nthreads", "1", "--no-nanny", "--no-dashboard", "--host", "127.0.0.1"]
+        workers = [
+            subprocess.Popen(command, env={**os.environ, "L2W_CACHE": str(tmp_path / name)}, stderr=subprocess.DEVNULL)
+            for name in ("first", "second")
+        ]
+        try:
+            cluster.wait_for_workers(2, 120)
+            process = start(tmp_path, "--scheduler", cluster.scheduler_address)
+            until(lambda: any(tmp_path.glob("first/steps/*/*/*.lock")) or process.poll() is not None)
+            workers[0].kill()
+            assert tables(tmp_path, process) == reference[1]
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    assert any(tmp_path.glob("first/steps/trained")), "the worker died before it had any work"
+    assert any(tmp_path.glob("second/steps/trained/*/*.entry"))
+    assert any(tmp_path.glob("cache/steps/trained/*/*.entry"))
+
+
+def test_plain_papermill_takes_a_profile_and_single_settings(reference, tmp_path):
+    command = [sys.executable, "-m", "papermill", ROOT / "notebooks/02_attack_study.ipynb", "done.ipynb"]
+    command += ["-f", ROOT / "params/demo.yaml", "-p", "max_reviews", "150", "-p", "epochs", "3"]
+    variables = {"L2W_CACHE": str(reference[0] / "cache"), "L2W_OUT": str(tmp_path / "out")}
+    process = subprocess.Popen(
+        command, cwd=tmp_path, env=os.environ | variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    assert tables(tmp_path, process)["table2.csv"] == reference[1]["table2.csv"]

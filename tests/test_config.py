@@ -1,0 +1,86 @@
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from l2w_lib.cli import main
+from l2w_lib.config import Settings
+from l2w_lib.errors import InputError
+from l2w_lib.profiles import load_settings, parse_overrides, profile_names
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_the_defaults_are_the_paper_profile():
+    assert load_settings("paper") == Settings()
+    assert [len(getattr(Settings(), f"table{n}_pairs")) for n in (2, 3, 4)] == [9, 6, 9]
+    assert len(load_settings("grid").attack_pairs) == 182
+    assert [name for name in profile_names() if load_settings(name).synthetic] == ["demo"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["demo", "--set", "epsilom=0.3"], "Did you mean 'epsilon'"),
+        (["demo", "--set", "epsilon=big"], "epsilon cannot be 'big'"),
+        (["demo", "--set", "epsilon=1.5"], "less than or equal to 1"),
+        (["demo", "--set", "epochs=yes"], "expected a number"),
+        (["demo", "--set", "seeds=[]"], "at least 1"),
+        (["demo", "--set", "seeds=1,1"], "twice"),
+        (["demo", "--set", "seeds"], "KEY=VALUE"),
+        (["demo", "--set", "architectures=lstn"], "'lstm'"),
+        (["demo", "--set", "defenses=distilation"], "Did you mean 'distillation'"),
+        (["demo", "--set", "defenses=nowhere:Mine"], "Cannot load nowhere:Mine"),
+        (["demo", "--set", "domains=novels,flims"], "Did you mean 'films'"),
+        (["demo", "--set", "table2_pairs=[[films,films]]"], "two different domains"),
+        (["demo", "--set", "embeddings=missing.txt"], "missing.txt"),
+        (["demo", "--only", "99"], "Unknown notebook"),
+        (["demo", "--jobs", "0"], "jobs"),
+        (["dmeo"], "Did you mean 'demo'"),
+        (["missing.yaml"], "Cannot read"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work(arguments, message, tmp_path, capsys):
+    assert main(["run", *arguments, "--out", str(tmp_path / "out")]) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_values_that_yaml_misreads():
+    values = parse_overrides(
+        ["learning_rate=1e-3", "deduplicate=no", "seeds=0,1", "defenses=none,a:B", "notebooks=1,08"]
+    )
+    s = load_settings("demo", values)
+    assert (s.learning_rate, s.deduplicate, s.seeds) == (0.001, False, (0, 1))
+    assert (s.defenses, s.notebooks) == (("none", "a:B"), ("01", "08"))
+
+
+def test_a_file_for_real_data_does_not_inherit_the_demo(tmp_path):
+    (tmp_path / "mine.yaml").write_text("corpus: fdu-mtl\nseeds: [7]\n")
+    assert load_settings(str(tmp_path / "mine.yaml")) == Settings(seeds=(7,))
+
+
+@pytest.mark.parametrize("content", ["- a list", "seeds: [0", "seeds: [0]\nseeds: [1]", "", "1: 2", "profile: fast"])
+def test_a_bad_file_is_refused(content, tmp_path):
+    (tmp_path / "mine.yaml").write_text(content)
+    with pytest.raises(InputError):
+        load_settings(str(tmp_path / "mine.yaml"))
+
+
+def test_pip_and_conda_pin_the_same_versions():
+    pip = dict(re.findall(r"^([\w-]+)==(\S+)$", (ROOT / "requirements.txt").read_text(), re.MULTILINE))
+    listed = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    conda = dict(entry.split("=") for entry in listed if isinstance(entry, str) and "=" in entry)
+    conda |= {"torch": conda.pop("pytorch-cpu"), "matplotlib": conda.pop("matplotlib-base")}
+    assert pip | {"python": "3.11"} == conda
+    assert f'"torch=={pip["torch"]}"' in (ROOT / "pyproject.toml").read_text()
+
+
+def test_every_setting_is_documented():
+    text = (ROOT / "docs" / "parameters.md").read_text(encoding="utf-8")
+    assert [
+        name
+        for name, field in Settings.model_fields.items()
+        if f"`{name}`" not in text or field.description not in text
+    ] == []

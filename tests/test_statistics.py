@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from l2w_lib import intervals, similarity, verdicts
+from l2w_lib.intervals import Interval
+from l2w_lib.study.scoring import Trial, results_frame
+
+
+def test_similarity_on_tiny_inputs():
+    assert similarity.shared_vocab([["a", "b"], ["c"]], [["b", "c", "d"]]) == 2 / 4
+    # counts with one added: ours 3 and 1, theirs 2 and 2
+    assert similarity.kl_divergence([["a", "a"]], [["a", "b"]]) == pytest.approx(0.5 * np.log(2 / 3) + 0.5 * np.log(2))
+    assert similarity.mmd(np.array([[0.0]]), np.array([[3.0]])) == pytest.approx(np.sqrt(2 - 2 / np.e))
+    assert similarity.mmd(np.eye(3), np.eye(3)) == pytest.approx(0, abs=1e-7)
+    assert similarity.word_movers_distance(np.array([[0.0], [10]]), np.array([[11.0], [2]])) == 1.5
+    assert similarity.proxy_a_distance([["a"]] * 8, [["b"]] * 8) == 2
+    assert similarity.proxy_a_distance([["a"]] * 8, [["a"]] * 8) == 0
+
+
+def frame(*by_seed):
+    return results_frame((Trial("a", "b", seed), (np.asarray(each, bool), 0.0)) for seed, each in enumerate(by_seed))
+
+
+def test_pairing_cancels_what_two_models_share():
+    noise = np.random.default_rng(0).random(400) < 0.5
+    assert intervals.difference(frame(noise), frame(noise), 500) == (0, 0, 0)
+    better = noise | (np.arange(400) < 24)
+    found = intervals.difference(frame(better), frame(noise), 500)
+    assert 0 < found.low < found.measured == pytest.approx(better.mean() - noise.mean())
+
+
+def test_the_bootstrap_has_the_binomial_width_and_widens_when_seeds_disagree():
+    half = np.arange(400) % 2
+    found = intervals.mean_accuracy(frame(half), 4000)
+    assert found.high - found.low == pytest.approx(2 * 1.96 * 0.025, rel=0.08)
+    assert intervals.mean_accuracy(frame([0] * 50, [1] * 50), 500) == (0.5, 0, 1)
+
+
+def test_wilson():
+    assert intervals.wilson(np.arange(10) < 8) == pytest.approx((0.8, 0.4902, 0.9433), abs=1e-4)
+
+
+def test_rank_correlation_with_ties_and_a_control():
+    rng = np.random.default_rng(0)
+    control = rng.integers(20, size=200)
+    x, y = control + rng.integers(6, size=200), control + rng.integers(6, size=200)
+    xy, xc, yc = (stats.spearmanr(*pair).statistic for pair in ((x, y), (x, control), (y, control)))
+    assert intervals.rank_correlation(x, y) == pytest.approx(xy)
+    assert intervals.rank_correlation(x, y, control) == pytest.approx(
+        (xy - xc * yc) / np.sqrt((1 - xc**2) * (1 - yc**2))
+    )
+
+
+def test_the_permutation_test_tells_a_relation_from_none():
+    a, noise, unrelated = np.random.default_rng(1).normal(size=(3, 8, 8))
+    assert intervals.permutation_p(intervals.rank_correlation, [a, a + noise / 2], 300) < 0.01
+    assert intervals.permutation_p(intervals.rank_correlation, [a, unrelated], 300) > 0.05
+    assert intervals.over_domains(intervals.rank_correlation, [a, a + noise / 2], 300).low > 0
+
+
+@pytest.mark.parametrize(
+    ("rule", "low", "high", "verdict"),
+    [
+        (verdicts.above_zero, 0.01, 0.2, "reproduced"),
+        (verdicts.above_zero, -0.2, -0.01, "not reproduced"),
+        (verdicts.above_zero, -0.01, 0.2, "inconclusive"),
+        (verdicts.above_zero, 0, 0, "inconclusive"),
+        (verdicts.above_zero, np.nan, np.nan, "inconclusive"),
+        (verdicts.above_zero_given(0.01), 0.1, 0.5, "reproduced"),
+        (verdicts.above_zero_given(0.2), 0.1, 0.5, "inconclusive"),
+        (verdicts.no_difference, -0.02, 0.015, "reproduced"),
+        (verdicts.no_difference, 0.005, 0.015, "reproduced"),
+        (verdicts.no_difference, 0.03, 0.1, "not reproduced"),
+        (verdicts.no_difference, -0.1, -0.03, "not reproduced"),
+        (verdicts.no_difference, -0.01, 0.03, "inconclusive"),
+        (verdicts.no_difference, 0.01, 0.03, "inconclusive"),
+    ],
+)
+def test_verdict_of_a_part(rule, low, high, verdict):
+    assert rule(Interval((low + high) / 2, low, high)) == verdict
+
+
+@pytest.mark.parametrize(
+    ("parts", "verdict"),
+    [
+        (["reproduced", "reproduced"], "reproduced"),
+        (["reproduced", "not reproduced", "inconclusive"], "partly"),
+        (["not reproduced", "inconclusive"], "not reproduced"),
+        (["reproduced", "inconclusive"], "inconclusive"),
+        ([], "inconclusive"),
+    ],
+)
+def test_verdict_of_a_claim(parts, verdict):
+    assert verdicts.whole_claim(parts) == verdict
