@@ -12,7 +12,7 @@ from l2w_lib.plugins import load_defense
 from l2w_lib.seeding import seeded
 from l2w_lib.study.attacking import data
 from l2w_lib.study.defending import Predictor
-from l2w_lib.study.preparing import measure, prepare_attacks
+from l2w_lib.study.preparing import measure, prepare
 from l2w_lib.study.scoring import Trial, results_frame, threat_texts
 
 
@@ -30,7 +30,7 @@ def measure_with_custom(s: Settings, trials: Sequence[Trial]) -> pd.DataFrame:
     """`measure`, for trials that may name a defense as `module:Class`."""
     custom = [trial for trial in trials if ":" in trial.defense]
     known = measure(s, [trial for trial in trials if ":" not in trial.defense])
-    prepare_attacks(s, custom)
+    prepare(s, custom)
     fitted = {key: _fit(s, *key) for key in dict.fromkeys((t.defense, t.target, t.seed) for t in custom)}
     results = []
     for trial in custom:

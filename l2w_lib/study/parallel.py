@@ -49,19 +49,28 @@ def _workers(jobs: int) -> Iterator[joblib.Parallel]:
             yield joblib.Parallel(jobs, pre_dispatch="all", **options)
 
 
-def run_tasks(step: Step[T], tasks: Iterable[Task]) -> list[T]:
-    """The step's result for each (settings, arguments), in order. Each is stored here as soon as it arrives."""
+def together(title: str, tasks: Iterable[tuple[Step[Any], Settings, tuple[Any, ...]]]) -> list[Any]:
+    """The result of each (step, settings, arguments), in order. Each is stored here as soon as it arrives."""
     tasks = list(tasks)
-    entries = {number: entry for number, task in enumerate(tasks) if (entry := step.cached(*task))}
-    missing = [number for number in range(len(tasks)) if number not in entries]
-    if missing:
-        calls = [joblib.delayed(_compute)(step, *tasks[n], step.slot(*tasks[n]), n) for n in missing]
-        with _workers(tasks[0][0].jobs if len(missing) > 1 else 1) as workers:
-            for number, entry in progress(workers(calls), len(calls), step.name.replace("_", " ")):
-                if not step.cached(*tasks[number]):  # a remote worker has a cache of its own
-                    step.slot(*tasks[number]).store(entry)
+    entries = {n: entry for n, (step, s, case) in enumerate(tasks) if (entry := step.cached(s, case))}
+    calls = [
+        joblib.delayed(_compute)(step, s, case, step.slot(s, case), n)
+        for n, (step, s, case) in enumerate(tasks)
+        if n not in entries
+    ]
+    if calls:
+        with _workers(tasks[0][1].jobs if len(calls) > 1 else 1) as workers:
+            for number, entry in progress(workers(calls), len(calls), title):
+                step, s, case = tasks[number]
+                if not step.cached(s, case):  # a remote worker has a cache of its own
+                    step.slot(s, case).store(entry)
                 entries[number] = entry
     return [entries[number].value for number in range(len(tasks))]
+
+
+def run_tasks(step: Step[T], tasks: Iterable[Task]) -> list[T]:
+    """One step's result for each (settings, arguments), in order."""
+    return together(step.name.replace("_", " "), [(step, *task) for task in tasks])
 
 
 def each(step: Step[T], s: Settings, cases: Iterable[tuple[Any, ...]]) -> dict[tuple[Any, ...], T]:

@@ -66,10 +66,10 @@ def test_interrupted_and_killed_runs_leave_no_process_and_resume(reference, tmp_
     for how, step in ((signal.SIGINT, "trained"), (signal.SIGKILL, "attacked")):
         process = start(tmp_path, "--jobs", "2")
         until(lambda step=step: any(tmp_path.glob(f"cache/steps/{step}/*/*.lock")))
+        until(lambda process=process: len(psutil.Process(process.pid).children(recursive=True)) >= 3)  # workers too
         children = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(how)
         output = process.communicate()[0]
-        assert len(children) >= 3  # the kernel and two workers
         until(lambda children=children: not any(map(alive, children)), 30)
         assert process.returncode == (130 if how == signal.SIGINT else -how)
         assert "Traceback" not in output
