@@ -1,6 +1,7 @@
 """The `l2w` command. Each subcommand imports what it needs, so that a mistake is refused at once."""
 
 import argparse
+import io
 import json
 import signal
 import sys
@@ -112,6 +113,8 @@ def _interrupt(*_: object) -> NoReturn:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     args = parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be one that the terminal cannot show
+        sys.stdout.reconfigure(errors="backslashreplace")
     before = signal.signal(signal.SIGTERM, _interrupt)
     try:
         return args.function(args) or 0

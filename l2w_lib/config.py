@@ -91,7 +91,7 @@ class Settings(BaseModel):
     embeddings: str | None = about(None, "A GloVe or word2vec text file; null takes the corpus's own.")
     vocabulary: Count = about(50_000, "Rows of the vectors file that form the dictionary.")
     max_tokens: Count = about(200, "Models read, and attacks change, this many tokens of a review.")
-    max_reviews: Count | None = about(None, "Use a stratified sample of each domain.")
+    max_reviews: Count | None = about(None, "Use a stratified sample of each domain.", ge=50)
     deduplicate: bool = about(True, "Drop repeated texts before splitting.")
     test_share: Share = about(0.2, "Share of a domain held out for testing.", lt=1)
     validation_share: Share = about(0.15, "Share of the rest held out for validation.", lt=1)

@@ -52,7 +52,7 @@ class Wrapper(ModelWrapper):
             position = text.index(word, position)
             rows.append(min(np.searchsorted(starts, position), len(starts) - 1))
             position += len(word)
-        return {"ids": review.ids[rows][None], "gradient": gradient[0, rows].numpy()}
+        return {"ids": review.ids[rows], "gradient": gradient[0, rows].numpy()}
 
 
 def attacks(model: TextModel, neighbors: np.ndarray, epsilon: float) -> dict[str, Callable[[str, int], str]]:

@@ -83,6 +83,8 @@ def domain_reviews(s: Settings, name: str) -> Reviews:
     domains = _disjoint(source(s))
     if name not in domains:
         raise InputError(f"{unknown('domain', name, domains)} The corpus has: {', '.join(domains)}.")
+    if len(set(domains[name].labels)) < 2:
+        raise InputError(f"The domain {name} lacks positive or negative reviews of its own. Check its files.")
     return domains[name].distinct() if s.deduplicate else domains[name]
 
 

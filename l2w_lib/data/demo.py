@@ -44,6 +44,7 @@ FREQUENCY = np.array([0.4, 0.25, 0.25, 0.05, 0.05])  # of a group's five words
 TONE = np.array([0.0, 0.5, -0.5, 1.0, -1.0])
 
 
+@cache
 def _groups(listing: str) -> list[list[str]]:
     return [group.split() for group in listing.split("|")]
 
@@ -62,17 +63,23 @@ def vectors() -> tuple[list[str], np.ndarray]:
     return list(found), np.array(list(found.values()), np.float32)
 
 
+def _draw(weights: np.ndarray, rng: np.random.Generator) -> int:
+    """`rng.choice` checks its arguments, which would take most of the time."""
+    running = weights.cumsum()
+    return int(running.searchsorted(rng.random() * running[-1], "right"))
+
+
 def _sentence(template: str, mood: int, topics: np.ndarray, rng: np.random.Generator) -> str:
     lean = FREQUENCY * np.exp(0.6 * mood * TONE)
     words = []
     for slot in template.split():
         if slot == "thing":
-            group = _groups(THINGS)[rng.choice(len(topics), p=topics)]
+            group = _groups(THINGS)[_draw(topics, rng)]
         elif slot == "OPINION":  # even a happy review finds some fault
             group = _groups(PRAISE if (mood > 0) == (rng.random() < 0.8) else BLAME)[rng.integers(3)]
         else:
             group = SLOTS.get(slot, slot).split()
-        words.append(group[rng.choice(5, p=lean / lean.sum())] if len(group) > 1 else slot)
+        words.append(group[_draw(lean, rng)] if len(group) > 1 else slot)
     return " ".join(words)
 
 
@@ -81,7 +88,7 @@ def reviews(domain: str) -> Reviews:
     place = DOMAINS.index(domain)
     rng = np.random.default_rng(place + 1)
     distance = np.abs(np.arange(len(_groups(THINGS))) - 2 - 4 * place)
-    topics = np.maximum(6 - distance, 0) / np.maximum(6 - distance, 0).sum()
+    topics = np.maximum(6 - distance, 0)
     labels = rng.permutation(REVIEWS) % 2
     texts = []
     for label in labels:

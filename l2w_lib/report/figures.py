@@ -6,8 +6,8 @@ import pandas as pd
 from cycler import cycler
 from matplotlib.axes import Axes
 
-# Okabe and Ito's palette, and Tol's indigo
-COLORS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#999999", "#332288"]
+# Okabe and Ito's palette, and Tol's indigo and wine
+COLORS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#999999", "#332288", "#882255"]
 
 
 def use_style() -> None:

@@ -22,10 +22,14 @@ def _cells(path: Path, keys: list[str], measures: list[str]) -> pd.DataFrame:
     try:
         table = pd.read_csv(path, encoding="utf-8-sig").astype(dict.fromkeys(measures, float))
         table[keys] = table[keys].astype(object).fillna("")
-        long = table.melt([*keys, "seed"], measures, var_name="measure", value_name="measured")
+        table["n"] = table.get("n", np.inf)
+        long = table.melt([*keys, "seed", "n"], measures, var_name="measure", value_name="measured")
     except (ValueError, KeyError) as error:
         raise InputError(f"{path} is not a table that `l2w run` wrote ({error}). Run it again.") from None
-    return long.groupby([*keys, "measure"])["measured"].agg(["mean", "var", "count"]).reset_index()
+    grouped = long.groupby([*keys, "measure"])
+    cells = grouped["measured"].agg(["mean", "var", "count"])
+    # One seed shows no spread, so the sampling error of an accuracy on n reviews stands in for it.
+    return cells.assign(var=cells["var"].fillna(0.25 / grouped["n"].mean())).reset_index()
 
 
 def compare(run: Path, reference: Path) -> pd.DataFrame:
@@ -39,9 +43,9 @@ def compare(run: Path, reference: Path) -> pd.DataFrame:
         if not all(path.is_file() for path in paths):
             continue
         ours, theirs = (_cells(path, keys, measures) for path in paths)
-        # Three seeds say little about one cell's spread, so it is at least that of like cells. Rarer ones vary more.
+        # Three seeds say little about one cell's spread, so it is at least that of like cells.
         usual = theirs.groupby([*pools, "measure"])["var"].transform("mean")
-        theirs["var"] = np.fmax(theirs["var"], usual.fillna(theirs["var"].mean())).fillna(0)
+        theirs["var"] = np.fmax(theirs["var"], usual)
         both = ours.merge(theirs, on=[*keys, "measure"], suffixes=("_run", "_reference"))
         tolerance = ERRORS * np.sqrt(both["var_reference"] * (1 / both["count_run"] + 1 / both["count_reference"]))
         if len(both):

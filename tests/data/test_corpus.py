@@ -36,9 +36,9 @@ def test_data_sorted_by_label_has_every_class_in_every_part(sizes, seed):
 def test_a_review_filed_under_two_domains_stays_in_one(tmp_path):
     for name, own in (("a", b"caf\xe9"), ("b", b"tea")):
         (tmp_path / f"{name}.task.train").write_bytes(b"1\tShared text\n0\t" + own + b"\n1\t\n")
-        (tmp_path / f"{name}.task.test").write_bytes(b"")
+        (tmp_path / f"{name}.task.test").write_text(f"1\t{name}")
     s = Settings(corpus=str(tmp_path))
-    assert [corpus.domain_reviews(s, name).texts for name in "ab"] == [["Shared text", "café"], ["tea"]]
+    assert [corpus.domain_reviews(s, name).texts for name in "ab"] == [["Shared text", "café", "a"], ["tea", "b"]]
 
 
 def test_the_original_blitzer_release_is_a_corpus(tmp_path):

@@ -1,0 +1,57 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parent.parent
+SOURCES = sorted((ROOT / "notebooks").glob("*.ipynb"))
+
+
+def code_cells(path):
+    return [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+
+
+@pytest.mark.parametrize("path", SOURCES, ids=lambda path: path.stem)
+def test_a_notebook_is_stored_executed_with_a_checked_cell(path):
+    cells = code_cells(path)
+    assert "parameters" in cells[0].metadata.tags
+    assert all(cell.execution_count for cell in cells), "nbval skips cells that were not executed: make notebooks"
+    assert any("NBVAL_CHECK_OUTPUT" in cell.source and cell.outputs for cell in cells)
+
+
+def test_committed_outputs_hold_no_paths_or_warnings():
+    for path in [*SOURCES, *ROOT.glob("outputs/paper/*.ipynb"), *ROOT.glob("outputs/grid/*.ipynb")]:
+        for output in (output for cell in code_cells(path) for output in cell.outputs):
+            assert output.get("name") != "stderr", path
+            shown = {kind: value for kind, value in output.get("data", output).items() if kind != "image/png"}
+            assert not re.search(r"/(home|Users|tmp|root)/|site-packages", str(shown)), path
+
+
+def test_nbval_fails_when_the_attack_is_broken(tmp_path):
+    notebook = nbformat.read(ROOT / "notebooks/02_attack_study.ipynb", 4)
+    sabotage = "from l2w_lib.attacks import fgsm\nfgsm.FGSM.propose = fgsm.RandomSwaps.propose\n"
+    next(cell for cell in notebook.cells if "start(globals())" in cell.source).source += f"\n{sabotage}"
+    nbformat.write(notebook, tmp_path / "broken.ipynb")
+    environment = os.environ | {"L2W_CACHE": str(tmp_path / "cache"), "L2W_OUT": str(tmp_path)}
+    command = [sys.executable, "-m", "pytest", "--nbval-lax", "--nbval-current-env", "broken.ipynb"]
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
+    assert "1 failed" in result.stdout
+    assert "The attack beats random swaps by over 0.1: False" in result.stdout
+
+
+def test_the_reference_run_has_every_cell_and_the_readme_repeats_it():
+    table2, table3, table4, claims = (
+        pd.read_csv(ROOT / f"outputs/paper/tables/{name}.csv") for name in ("table2", "table3", "table4", "claims")
+    )
+    assert [len(table2), len(table3), len(table4)] == [9 * 3, 6 * 6 * 3, 9 * (4 * 3 + 1)]
+    assert all(table.notna().all(axis=None) and (table.data == "real").all() for table in (table2, table3, table4))
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    for mean in [table2.after_attack.mean(), *table3.groupby("defense").accuracy.mean()]:
+        assert f"{mean:.3f} ±" in readme
+    for number, verdict in claims.groupby("claim").verdict.last().items():
+        assert re.search(rf"^\| {number} \|[^|]*\| {verdict} \|", readme, re.MULTILINE)
