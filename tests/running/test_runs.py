@@ -19,7 +19,14 @@ ROOT = Path(__file__).parents[2]
 def start(folder, *extra, cache=None, **variables):
     command = [sys.executable, "-m", "l2w_lib", "run", "demo", *SMALL, "--out", str(folder / "out"), *extra]
     environment = {**os.environ, "L2W_CACHE": str(cache or folder / "cache"), **variables}
-    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return subprocess.Popen(
+        command,
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # background jobs inherit "ignore Ctrl-C"
+    )
 
 
 def tables(folder, process):
