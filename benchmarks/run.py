@@ -13,10 +13,14 @@ from l2w_lib.files import write_atomically
 from l2w_lib.running.execute import ONE_THREAD
 from l2w_lib.study.step import one_thread
 
-FUNCTIONS = [hot_paths.attack_throughput, hot_paths.adapted_inference, hot_paths.nearest_word]
-BENCHMARKS = {
-    function.__name__: function for function in [*FUNCTIONS, whole_runs.fit_scaling, whole_runs.quick_profile]
-}
+FUNCTIONS = [
+    whole_runs.fit_scaling,  # first: a child's peak memory starts from its parent's
+    hot_paths.attack_throughput,
+    hot_paths.adapted_inference,
+    hot_paths.nearest_word,
+    whole_runs.quick_profile,
+]
+BENCHMARKS = {function.__name__: function for function in FUNCTIONS}
 TABLE = hot_paths.ROOT / "outputs/benchmarks.csv"
 
 
