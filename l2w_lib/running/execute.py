@@ -33,7 +33,7 @@ def own_kernel(environment: dict[str, str]) -> Iterator[Path]:
         log.touch()
         variables = {**ALLOCATOR, **ONE_THREAD, **environment, "L2W_PROGRESS": str(log)}
         spec = {
-            "argv": [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"],
+            "argv": [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"],
             "display_name": KERNEL,
             "language": "python",
             "env": {name: value.replace("$", "$$") for name, value in variables.items()},
