@@ -41,7 +41,8 @@ def test_nbval_fails_when_the_attack_is_broken(tmp_path):
     command = [sys.executable, "-m", "pytest", "--nbval-lax", "--nbval-current-env", "broken.ipynb"]
     result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
     assert "1 failed" in result.stdout
-    assert "The attack beats random swaps by over 0.1: False" in result.stdout
+    assert "Cell outputs differ" in result.stdout
+    assert "The attack beats random swaps" in result.stdout
 
 
 def test_the_reference_run_has_every_cell_and_the_readme_repeats_it():
