@@ -24,7 +24,7 @@ from l2w_lib.progress import progress
 from l2w_lib.seeding import derive
 from l2w_lib.similarity import compare_domains
 from l2w_lib.study.attacking import substitute_view
-from l2w_lib.study.scoring import Trial, results_frame
+from l2w_lib.study.scoring import Trial, graded, results_frame
 
 OUR_BASE = "our_undefended"  # our own undefended model, where `none` is the user's
 
@@ -98,7 +98,7 @@ def _score(name: str, model: TextModel | ExternalModel, own: Reviews, attackers:
     predicted = [model.predict(shown["adversarial"].tolist()) for shown in cases.values()]
     speed = sum(map(len, predicted)) / (time.perf_counter() - start)
     return results_frame(
-        (Trial("target", attack, 0, name, threat), (said == shown["label"].to_numpy(), shown["words_changed"].mean()))
+        (Trial("target", attack, 0, name, threat), graded(said, shown))
         for ((attack, threat), shown), said in zip(cases.items(), predicted, strict=True)
     ).assign(predicted=predicted, speed=speed)
 

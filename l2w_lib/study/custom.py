@@ -13,7 +13,7 @@ from l2w_lib.seeding import seeded
 from l2w_lib.study.attacking import data
 from l2w_lib.study.defending import Predictor
 from l2w_lib.study.preparing import measure, prepare
-from l2w_lib.study.scoring import Trial, results_frame, threat_texts
+from l2w_lib.study.scoring import Trial, graded, results_frame, threat_texts
 
 
 def _fit(s: Settings, spec: str, target: str, seed: int) -> Predictor:
@@ -39,5 +39,5 @@ def measure_with_custom(s: Settings, trials: Sequence[Trial]) -> pd.DataFrame:
         predicted = np.asarray(defense.predict(shown["adversarial"].tolist()))
         if predicted.shape != (len(shown),) or not np.isin(predicted, [0, 1]).all():
             raise InputError(f"{trial.defense}.predict must return one label, 0 or 1, for each text.")
-        results.append((trial, (predicted == shown["label"].to_numpy(), float(shown["words_changed"].mean()))))
+        results.append((trial, graded(predicted, shown)))
     return pd.concat([part for part in (known, results_frame(results)) if len(part)], ignore_index=True)

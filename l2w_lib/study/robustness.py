@@ -10,7 +10,7 @@ from l2w_lib.study.attacking import attacked
 from l2w_lib.study.custom import measure_with_custom
 from l2w_lib.study.defending import defended, predictor
 from l2w_lib.study.parallel import each
-from l2w_lib.study.scoring import Trial, results_frame, trials
+from l2w_lib.study.scoring import Trial, graded, results_frame, trials
 from l2w_lib.study.step import step
 
 # The attacker holds the defended model: gradients pass through its meta learner, or its outputs are searched.
@@ -44,7 +44,7 @@ def white_box(s: Settings, target: str, attack: str, seed: int, defense: str, th
     """A shuffled control is no function of one review, so it is shown the texts made against its parent."""
     shown = white_box_texts(s, target, attack, seed, PARENTS.get(defense, defense), ADAPTIVE[threat])
     predicted = predictor(s, target, seed, defense).predict(shown["adversarial"].tolist())
-    return predicted == shown["label"].to_numpy(), float(shown["words_changed"].mean())
+    return graded(predicted, shown)
 
 
 def worst_case(results: pd.DataFrame) -> pd.DataFrame:

@@ -80,13 +80,18 @@ def threat_texts(s: Settings, trial: Trial) -> pd.DataFrame:
     return attacked(s, *source, trial.threat)
 
 
+def graded(predicted: np.ndarray, shown: pd.DataFrame) -> tuple[np.ndarray, float]:
+    """Whether each prediction is right, and the mean share of words changed in the texts shown."""
+    return predicted == shown["label"].to_numpy(), float(shown["words_changed"].mean())
+
+
 @step(version=1)
 def scored(s: Settings, *fields: str | int) -> tuple[np.ndarray, float]:
     """Whether the target is right on each review, and the mean share of words changed."""
     trial = Trial._make(fields)
     shown = threat_texts(s, trial)
     predicted = predictor(s, trial.target, trial.seed, trial.defense).predict(shown["adversarial"].tolist())
-    return predicted == shown["label"].to_numpy(), float(shown["words_changed"].mean())
+    return graded(predicted, shown)
 
 
 def results_frame(results: Iterable[tuple[Trial, tuple[np.ndarray, float]]]) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from l2w_lib.models.weights import flatten
 from l2w_lib.seeding import derive
 from l2w_lib.similarity import proxy_a_distance
 from l2w_lib.study.attacking import attacked, classifier, data, lexicon
-from l2w_lib.study.domains import by_threat, similarity_table
+from l2w_lib.study.domains import balanced_accuracy, by_threat, similarity_table
 from l2w_lib.study.parallel import each
 from l2w_lib.study.preparing import measure
 from l2w_lib.study.scoring import trials
@@ -92,7 +92,7 @@ def under_noise(s: Settings, domain: str, seed: int) -> pd.DataFrame:
         rows.append(
             {
                 **{"target": domain, "seed": seed, "noise": share, "n": len(test)},
-                "balanced_accuracy": np.mean([correct[test.labels == label].mean() for label in (0, 1)]),
+                "balanced_accuracy": balanced_accuracy(correct, test.labels),
                 "confidence": float(np.maximum(positive, 1 - positive).mean()),
                 "commoner_prediction": max(said_positive, 1 - said_positive),
             }

@@ -15,7 +15,7 @@ from l2w_lib.seeding import derive
 from l2w_lib.study.attacking import attacked, classifier, data
 from l2w_lib.study.defending import chosen
 from l2w_lib.study.parallel import run_tasks
-from l2w_lib.study.scoring import Trial, results_frame, scored, threat_texts, trials
+from l2w_lib.study.scoring import Trial, graded, results_frame, scored, threat_texts, trials
 from l2w_lib.study.step import step
 
 
@@ -64,8 +64,8 @@ def with_real_domains(
     models, results = {"learn2weight": model, "mean_delta": mean_delta(model)}, []
     for trial in trials([(target, attack) for attack in attacks], [seed], models):
         shown = threat_texts(s, trial)
-        correct = models[trial.defense].predict(shown["adversarial"].tolist()) == shown["label"].to_numpy()
-        results.append((trial, (correct, float(shown["words_changed"].mean()))))
+        predicted = models[trial.defense].predict(shown["adversarial"].tolist())
+        results.append((trial, graded(predicted, shown)))
     return results_frame(results).assign(meta_loss=min(held_out for _, held_out in history))
 
 
