@@ -22,7 +22,9 @@ def _run(args: argparse.Namespace) -> None:
     from l2w_lib.running.runner import run
 
     jobs = {} if args.jobs is None else {"jobs": args.jobs}
-    settings = load_settings(args.profile, parse_overrides(args.set) | jobs)
+    # The demo has one job for a notebook that is run by hand, whose workers would take longer to start than to work.
+    usual = {"jobs": 2} if args.profile == "demo" else {}
+    settings = load_settings(args.profile, usual | parse_overrides(args.set) | jobs)
     run(settings, args.out or Path("outputs/runs", Path(args.profile).stem), args.only, args.scheduler)
 
 
@@ -112,7 +114,7 @@ def parser() -> argparse.ArgumentParser:
     run = command("run", _run, "Run the study's notebooks.")
     run.add_argument("profile", metavar="PROFILE", help="demo, quick, paper, grid, pretrained, or a YAML file")
     run.add_argument("--only", action="append", default=[], metavar="NN", help="run only this notebook")
-    run.add_argument("--jobs", type=int, metavar="N", help="local worker processes")
+    run.add_argument("--jobs", type=int, metavar="N", help="worker processes, and notebooks run side by side")
     run.add_argument("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
 
     audit = command("audit", _audit, "Attack and defend your own classifier, and write a report.")

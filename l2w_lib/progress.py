@@ -16,6 +16,7 @@ def progress(items: Iterable[T], total: int, title: str) -> Iterator[T]:
         yield from tqdm(items, title, total, leave=False, delay=QUIET_SECONDS)
         return
     layout = "  {desc}: {n}/{total} [{elapsed}, about {remaining} left]\n"
+    title = f"{os.environ.get('L2W_NOTEBOOK', '')} {title}".lstrip()  # several may be running
     with Path(log).open("a", encoding="utf-8") as file:
         yield from tqdm(
             items,

@@ -1,19 +1,24 @@
-"""One notebook, run by papermill in this interpreter."""
+"""Notebooks, run by papermill in this interpreter."""
 
 import json
 import logging
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
+from unittest.mock import patch
 
 import nbformat
 import papermill
 import psutil
+from jupyter_client import AsyncKernelClient, AsyncKernelManager
+from jupyter_core.utils import run_sync
 
 from l2w_lib.errors import InputError, NotebookError
 from l2w_lib.files import cannot_write
@@ -27,6 +32,7 @@ QUIET = {
     "PYTHONWARNINGS": f"ignore:resource_tracker,{os.environ.get('PYTHONWARNINGS', '')}",
     "PYDEVD_DISABLE_FILE_VALIDATION": "1",
 }
+PROCESSES = ALLOCATOR | ONE_THREAD | QUIET  # the environment of every kernel and worker
 
 
 @contextmanager
@@ -37,7 +43,7 @@ def own_kernel(environment: dict[str, str]) -> Iterator[Path]:
         log = Path(scratch, "progress")
         folder.mkdir(parents=True)
         log.touch()
-        variables = {**ALLOCATOR, **ONE_THREAD, **QUIET, **environment, "L2W_PROGRESS": str(log)}
+        variables = {**PROCESSES, **environment, "L2W_PROGRESS": str(log)}
         spec = {
             "argv": [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"],
             "display_name": KERNEL,
@@ -45,12 +51,9 @@ def own_kernel(environment: dict[str, str]) -> Iterator[Path]:
             "env": {name: value.replace("$", "$$") for name, value in variables.items()},
         }
         (folder / "kernel.json").write_text(json.dumps(spec))
-        before = os.environ.get("JUPYTER_PATH", "")
-        os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, [scratch, before]))
-        try:
+        places = os.pathsep.join(filter(None, [scratch, os.environ.get("JUPYTER_PATH")]))
+        with patch.dict(os.environ, JUPYTER_PATH=places):
             yield log
-        finally:
-            os.environ["JUPYTER_PATH"] = before
 
 
 def _kill(processes: Iterable[psutil.Process]) -> None:
@@ -73,33 +76,92 @@ def _end_children(spare: list[psutil.Process]) -> None:
     _kill(psutil.wait_procs(trackers, 3)[1])
 
 
-def execute(
-    source: Path, result: Path, parameters: dict[str, Any], environment: dict[str, str], in_place: bool = False
-) -> None:
-    """Run `source` and save it as `result`, passing its progress on. However this ends, its processes end too."""
+class Job(NamedTuple):
+    source: Path
+    result: Path  # where the executed notebook is saved
+    environment: dict[str, str]
+    news: str = ""  # printed when it starts
+
+
+class WarmKernel(AsyncKernelManager):
+    """Runs one notebook after another. Each starts with no variables, but finds the libraries imported."""
+
+    def client(self, **options: Any) -> AsyncKernelClient:
+        self.talking = super().client(**options)
+        return self.talking
+
+    def run(self, job: Job, parameters: dict[str, Any]) -> None:
+        async def begin(notebook: Any) -> None:
+            code = f"import os; os.environ.update({job.environment!r}); get_ipython().reset()"
+            await self.talking.execute(code, silent=True, reply=True)
+
+        options = {"kernel_name": KERNEL, "progress_bar": False, "request_save_on_cell_execute": False}
+        source, result = (str(path).replace("{", "{{").replace("}", "}}") for path in job[:2])  # it formats them
+        try:
+            papermill.execute_notebook(source, result, parameters, km=self, on_notebook_start=begin, **options)
+        finally:
+            if hasattr(self, "talking"):
+                self.talking.stop_channels()
+
+
+def _lane(waiting: deque[Job], parameters: dict[str, Any], in_place: bool) -> dict[Path, float]:
+    """Take notebooks until none is left. Gives the seconds of each."""
+    kernel = WarmKernel(kernel_name=KERNEL)
+    seconds = {}
+    try:
+        while True:
+            try:
+                job = waiting.popleft()
+            except IndexError:
+                return seconds
+            sys.stderr.write(job.news and f"{job.news}\n")
+            start = time.monotonic()
+            try:
+                kernel.run(job, parameters)
+            except Exception as error:
+                _raise_for(error, job.source, job.result)
+            _tidy(job.result, in_place)
+            seconds[job.source] = round(time.monotonic() - start, 1)
+    finally:
+        if kernel.has_kernel:
+            run_sync(kernel.shutdown_kernel)(now=True)
+
+
+def execute_all(
+    jobs: Sequence[Job], parameters: dict[str, Any], environment: dict[str, str], lanes: int, in_place: bool = False
+) -> dict[Path, float]:
+    """Run up to `lanes` notebooks side by side, passing their progress on. However this ends, their processes end."""
     logging.getLogger("traitlets").setLevel(logging.CRITICAL)
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
     others = psutil.Process().children(recursive=True)
-    options = {"kernel_name": KERNEL, "progress_bar": False, "request_save_on_cell_execute": False}
+    waiting = deque(jobs)
     # In a thread, papermill leaves Ctrl-C to us.
-    with own_kernel(environment) as log, log.open(encoding="utf-8") as progress, ThreadPoolExecutor(1) as thread:
-        paths = [str(path).replace("{", "{{").replace("}", "}}") for path in (source, result)]  # papermill formats them
-        running = thread.submit(papermill.execute_notebook, paths[0], paths[1], parameters, **options)
+    with own_kernel(environment) as log, log.open(encoding="utf-8") as progress, ThreadPoolExecutor(lanes) as threads:
+        running = {threads.submit(_lane, waiting, parameters, in_place) for _ in jobs[:lanes]}
+        seconds: dict[Path, float] = {}
         try:
-            finished = False
-            while not finished:
-                finished = bool(wait([running], 0.2).done)
+            while running:
+                finished, running = wait(running, 0.2, FIRST_COMPLETED)
                 for line in filter(str.strip, progress.read().splitlines()):
                     print(line, file=sys.stderr, flush=True)
+                for lane in finished:
+                    seconds |= lane.result()
         finally:
+            waiting.clear()
             _end_children(others)
-            while not wait([running], 0.2).done:
+            while wait(running, 0.2).not_done:
                 _end_children(others)
-    _raise_for(running.exception(), source, result)
-    _tidy(result, in_place)
+    return seconds
 
 
-def _raise_for(error: BaseException | None, source: Path, result: Path) -> None:
+def execute(
+    source: Path, result: Path, parameters: dict[str, Any], environment: dict[str, str], in_place: bool = False
+) -> None:
+    """Run `source`, and save it as `result`."""
+    execute_all([Job(source, result, {})], parameters, environment, 1, in_place)
+
+
+def _raise_for(error: Exception, source: Path, result: Path) -> NoReturn:
     if isinstance(error, papermill.PapermillExecutionError):
         if error.ename == "InputError":
             raise InputError(f"{error.evalue} (in {source.stem}, cell {error.exec_count})")
@@ -107,8 +169,7 @@ def _raise_for(error: BaseException | None, source: Path, result: Path) -> None:
         raise NotebookError(f"{source.stem} failed in cell {error.exec_count}: {cause}\nIts traceback is in {result}.")
     if isinstance(error, OSError):
         raise cannot_write(result, error)
-    if error:
-        raise NotebookError(f"{source.stem} stopped: {type(error).__name__}: {error}. Is memory short? Try --jobs 1.")
+    raise NotebookError(f"{source.stem} stopped: {type(error).__name__}: {error}. Is memory short? Try --jobs 1.")
 
 
 def _tidy(path: Path, in_place: bool) -> None:

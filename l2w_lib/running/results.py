@@ -59,6 +59,15 @@ def files_in(stage: Path) -> set[str]:
     return {path.relative_to(stage).as_posix() for path in stage.rglob("*") if path.is_file()} - {".lock"}
 
 
+def gather(stage: Path, folder: str) -> set[str]:
+    """Move the files of a folder in `stage` up into it, and name them."""
+    names = files_in(stage / folder)
+    for name in names:
+        (stage / name).parent.mkdir(parents=True, exist_ok=True)
+        (stage / folder / name).replace(stage / name)
+    return names
+
+
 def publish(stage: Path, out: Path, manifest: dict[str, Any], replaces: Iterable[str] = ()) -> None:
     """Move everything in, the manifest last. Our earlier files go, but for those that the new manifest lists."""
     new = files_in(stage)

@@ -1,8 +1,9 @@
-"""`l2w run`: check everything, then run the numbered notebooks in order."""
+"""`l2w run`: check everything, then run the numbered notebooks."""
 
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,12 @@ from l2w_lib.errors import InputError, unknown
 from l2w_lib.files import bundled
 from l2w_lib.plugins import is_spec, load_defense, load_object
 from l2w_lib.profiles import differences_from_profile
-from l2w_lib.running.execute import execute
+from l2w_lib.running.execute import PROCESSES, Job, execute_all
 from l2w_lib.running.ownership import read_manifest
-from l2w_lib.running.results import files_in, provenance, publish, staging
+from l2w_lib.running.results import gather, provenance, publish, staging
+from l2w_lib.workers import shared_workers
 
+MOST_KERNELS = 4  # each holds half a gigabyte, and mostly waits for the workers
 # For the notebooks that need only some domains: the settings that name them.
 DOMAINS_OF = {"01": ("domains",), "02": ("attack_pairs",), "12": ("table3_pairs", "tuning_domain")}
 DOMAINS_OF["13"] = ("table3_pairs",)
@@ -91,6 +94,26 @@ def check_scheduler(address: str) -> None:
         raise InputError(f"No Dask scheduler answers at {address}. Start one, or leave out --scheduler.") from None
 
 
+def _side_by_side(
+    s: Settings, paths: list[Path], stage: Path, parameters: dict[str, Any], scheduler: str | None
+) -> dict[Path, float]:
+    """Each notebook writes to a folder of its own in `stage`. Their steps share `jobs` workers, or the cluster."""
+    jobs = [
+        Job(
+            path,
+            stage / path.name,
+            {"L2W_OUT": str(stage.absolute() / path.stem), "L2W_NOTEBOOK": path.stem[:2]},
+            f"[{number}/{len(paths)}] {path.stem}",
+        )
+        for number, path in enumerate(paths, 1)
+    ]
+    for path in paths:
+        (stage / path.stem).mkdir()
+    alone = scheduler or s.jobs == 1
+    with nullcontext({}) if alone else shared_workers(s.jobs, PROCESSES) as workers:
+        return execute_all(jobs, parameters, {"L2W_SCHEDULER": scheduler or "", **workers}, min(s.jobs, MOST_KERNELS))
+
+
 def run(s: Settings, out: Path, only: Sequence[str] = (), scheduler: str | None = None) -> None:
     wanted = notebooks([number.zfill(2) for number in only] or s.notebooks)
     skipped = {path.stem: reason for path in wanted if (reason := obstacle(s, path.stem[:2]))}
@@ -102,20 +125,15 @@ def run(s: Settings, out: Path, only: Sequence[str] = (), scheduler: str | None 
         check_scheduler(scheduler)
     print(f"Profile {s.profile}, on {'synthetic' if s.synthetic else 'real'} reviews.", file=sys.stderr)
     parameters = {"profile": s.profile, "overrides": differences_from_profile(s)}
-    records: dict[str, Any] = {}
+    for name, reason in skipped.items():
+        print(f"{name} is skipped: {reason}", file=sys.stderr)
     with staging(out, to_run) as stage:
-        environment = {"L2W_OUT": str(stage.absolute()), "L2W_SCHEDULER": scheduler or ""}
-        for number, path in enumerate(wanted, 1):
-            news = f" is skipped: {skipped[path.stem]}" if path.stem in skipped else ""
-            print(f"[{number}/{len(wanted)}] {path.stem}{news}", file=sys.stderr, flush=True)
-            if news:
-                continue
-            before = files_in(stage)
-            start = time.monotonic()
-            execute(path, stage / path.name, parameters, environment)
-            seconds = round(time.monotonic() - start, 1)
-            records[path.stem] = {"seconds": seconds, **parameters, "files": sorted(files_in(stage) - before)}
-
+        start = time.monotonic()
+        seconds = _side_by_side(s, to_run, stage, parameters, scheduler)
+        records = {
+            path.stem: {"seconds": seconds[path], **parameters, "files": sorted([path.name, *gather(stage, path.stem)])}
+            for path in to_run
+        }
         earlier = {
             name: record for name, record in read_manifest(out).get("notebooks", {}).items() if name[0].isdigit()
         }
@@ -127,6 +145,7 @@ def run(s: Settings, out: Path, only: Sequence[str] = (), scheduler: str | None 
             "parameters": s.model_dump(mode="json"),
             "data": corpus.data_digests(s),
             "seconds": {name: record["seconds"] for name, record in records.items()},
+            "elapsed": round(time.monotonic() - start, 1),  # of this command; notebooks overlap in time
             "notebooks": records,
             "skipped": skipped,
         }

@@ -26,7 +26,7 @@ PLUMBING = tuple(
             "profiles",
             "registry",
         ),
-        *("plugins", "errors", "files", "cache", "progress", "study.step", "study.code", "study.parallel"),
+        *("plugins", "errors", "files", "cache", "progress", "workers", "study.step", "study.code", "study.parallel"),
     )
 )
 LIBRARIES = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]

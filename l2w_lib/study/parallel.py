@@ -1,14 +1,12 @@
-"""Many cases of one step at once: in local processes, or on a Dask cluster."""
+"""Many cases of one step at once: in a run's shared workers, in local ones, or on a Dask cluster."""
 
 import os
-import threading
-import time
-import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import joblib
 
+from l2w_lib import workers
 from l2w_lib.cache import Entry, Slot
 from l2w_lib.config import Settings
 from l2w_lib.errors import InputError
@@ -27,17 +25,6 @@ def _compute(errand: Errand) -> dict[int, Entry]:
     return {number: step.entry(s, case) for number, (step, s, case, _) in errand.items()}
 
 
-def _end_with(parent: int) -> None:
-    """Let a local worker die with the kernel that started it, even one that was killed outright."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
 def _as_finished(errands: list[Errand], jobs: int) -> Iterator[dict[int, Entry]]:
     if address := os.environ.get("L2W_SCHEDULER"):
         from distributed import Client, as_completed
@@ -45,10 +32,11 @@ def _as_finished(errands: list[Errand], jobs: int) -> Iterator[dict[int, Entry]]
         with Client(address) as client:
             futures = [client.submit(_compute, errand, pure=False) for errand in errands]
             yield from (future.result() for future in as_completed(futures))
+    elif os.environ.get(workers.VARIABLE):
+        yield from workers.as_finished(_compute, errands)
     else:
-        # joblib replaces a worker that has grown by 300 MB, as one does that loads a transformer. No work is lost.
-        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
-        with joblib.parallel_config("loky", initializer=_end_with, initargs=(os.getpid(),)):
+        workers.ignore_replacements()
+        with joblib.parallel_config("loky", initializer=workers.end_with, initargs=(os.getpid(),)):
             options = {"batch_size": 1, "pre_dispatch": "all", "return_as": "generator_unordered"}
             yield from joblib.Parallel(jobs if len(errands) > 1 else 1, **options)(
                 map(joblib.delayed(_compute), errands)

@@ -56,13 +56,18 @@ def l2w(s, out, demo_files, monkeypatch):
         shutil.copy(source, result)
         call.executed += 1
 
+    def pretend_all(jobs, parameters, environment, lanes):
+        for job in jobs:
+            pretend(job.source, job.result, parameters, job.environment)
+        return {job.source: 0.0 for job in jobs}
+
     def call(name):
         files = ["--target", str(demo_files / "novels.csv"), "--attack", str(demo_files / "films.csv")]
         arguments = {"run": ["demo", "--only", "02"], "audit": [*files, "--set", "profile=demo"]}
         return main([name, *arguments[name], "--out", str(out)])
 
     call.executed = 0
-    monkeypatch.setattr(runner, "execute", pretend)
+    monkeypatch.setattr(runner, "execute_all", pretend_all)
     monkeypatch.setattr(command, "execute", pretend)
     monkeypatch.setattr(command, "report_html", lambda notebook: "<html>")
     return call

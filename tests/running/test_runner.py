@@ -104,3 +104,44 @@ def test_data_that_only_the_strangers_need_stops_no_other_notebook(with_notebook
     assert "12_made_up is skipped: There is no network." in capsys.readouterr().err
     assert with_notebooks(*real_table, "--only", "12") == 2
     assert "12_made_up cannot run: There is no network." in capsys.readouterr().err
+
+
+def test_notebooks_run_side_by_side_and_each_keeps_its_own_files(with_notebooks, tmp_path, capsys):
+    def meets(own, other):
+        return (
+            f"{writes(own, 'x')}; pathlib.Path({str(tmp_path / own)!r}).touch(); import time\n"
+            f"for _ in range(1200): time.sleep(0.1 * (not os.path.exists({str(tmp_path / other)!r})))\n"
+            f"assert os.path.exists({str(tmp_path / other)!r})"
+        )
+
+    assert with_notebooks("--jobs", "2", n01=meets("a", "b"), n02=meets("b", "a")) == 0
+    records = json.loads((tmp_path / "out {1}/manifest.json").read_text())["notebooks"]
+    assert [record["files"] for record in records.values()] == [["01_made_up.ipynb", "a"], ["02_made_up.ipynb", "b"]]
+    assert "[2/2] 02_made_up" in capsys.readouterr().err
+
+
+def test_a_failure_ends_the_notebook_that_runs_beside_it(with_notebooks, capsys):
+    assert with_notebooks("--jobs", "2", n01="import time; time.sleep(3600)", n02="1 / 0", n03="1") == 1
+    said = capsys.readouterr().err
+    assert "02_made_up failed" in said
+    assert "03_made_up" not in said
+
+
+def test_a_warm_kernel_keeps_its_imports_and_no_variable(with_notebooks, tmp_path):
+    second = "import sys; assert 'wave' in sys.modules and 'left' not in globals()"
+    assert with_notebooks("--jobs", "1", n01="import wave; left = 1", n02=second) == 0
+    cells = nbformat.read(tmp_path / "out {1}/02_made_up.ipynb", 4).cells
+    assert [cell.execution_count for cell in cells] == [1, 2, 3]
+
+
+def test_all_notebooks_share_the_same_workers_and_hear_of_their_errors(with_notebooks, tmp_path):
+    source = (
+        "import operator, os, pathlib, pytest; from l2w_lib.workers import as_finished\n"
+        "ids = as_finished(operator.call, [os.getpid] * 9)\n"
+        "pathlib.Path(os.environ['L2W_OUT'], os.environ['L2W_NOTEBOOK']).write_text(' '.join(map(str, ids)))\n"
+        "with pytest.raises(ValueError, match='seven'): list(as_finished(int, ['seven']))"
+    )
+    assert with_notebooks("--jobs", "2", n01=source, n02=source, n03=source) == 0
+    ids = [word for name in ("01", "02", "03") for word in (tmp_path / "out {1}" / name).read_text().split()]
+    assert len(ids) == 27
+    assert len(set(ids)) <= 2

@@ -57,7 +57,7 @@ def reference(tmp_path_factory):
     decoy = folder / "kernels/python3"  # a user's own kernel, which must not be the one that runs
     decoy.mkdir(parents=True)
     (decoy / "kernel.json").write_text(json.dumps({"argv": ["false"], "display_name": "x", "language": "python"}))
-    return folder, tables(folder, start(folder, PYTHONHASHSEED="1", JUPYTER_PATH=str(folder)))
+    return folder, tables(folder, start(folder, "--jobs", "1", PYTHONHASHSEED="1", JUPYTER_PATH=str(folder)))
 
 
 def test_a_run_writes_what_it_promises(reference):
@@ -76,9 +76,9 @@ def test_interrupted_and_killed_runs_leave_no_process_and_resume(reference, tmp_
     for how, step in ((signal.SIGINT, "trained"), (signal.SIGKILL, "attacked")):
         process = start(tmp_path, "--jobs", "2")
         until(lambda step=step: any(tmp_path.glob(f"cache/steps/{step}/*/*.lock")))
-        until(lambda process=process: len(psutil.Process(process.pid).children(recursive=True)) >= 3)  # workers too
+        until(lambda process=process: len(psutil.Process(process.pid).children(recursive=True)) >= 4)  # workers too
         children = psutil.Process(process.pid).children(recursive=True)
-        semaphores = [path for child in children for path in Path("/dev/shm").glob(f"sem.loky-{child.pid}-*")]
+        semaphores = list(Path("/dev/shm").glob(f"sem.loky-{process.pid}-*"))
         assert semaphores or sys.platform != "linux"
         process.send_signal(how)
         output = process.communicate()[0]
@@ -92,7 +92,7 @@ def test_interrupted_and_killed_runs_leave_no_process_and_resume(reference, tmp_
 
 
 def test_two_runs_share_one_cache(reference, tmp_path):
-    runs = {tmp_path / name: start(tmp_path / name, cache=tmp_path / "cache") for name in "ab"}
+    runs = {tmp_path / name: start(tmp_path / name, "--jobs", "1", cache=tmp_path / "cache") for name in "ab"}
     assert [tables(*run) for run in runs.items()] == [reference[1]] * 2
 
 
