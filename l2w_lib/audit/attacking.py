@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from l2w_lib.audit import threats
-from l2w_lib.audit.inputs import Inputs
+from l2w_lib.audit.steps import own_step
 from l2w_lib.config import Settings
-from l2w_lib.data.lexicon import Lexicon
-from l2w_lib.data.splits import Reviews, sample
+from l2w_lib.data.splits import Reviews, Split, sample
 from l2w_lib.errors import InputError
 from l2w_lib.experiment.attacker import Attacker, substitute_view, untouched
 from l2w_lib.models.substitutes import train_substitute
 from l2w_lib.seeding import derive
+from l2w_lib.study.classifiers import lexicon
 
 OWN_ATTACKED = 300  # of the user's test texts; each costs a pass through every model for every attack
 EXPORTED = 1000  # attacked training texts from each attacker
@@ -33,15 +33,14 @@ def _in_turn(attacker: Attacker, attacks: list[str], reviews: Reviews) -> pd.Dat
     return pd.concat(attacker.rewrite(threat, part).assign(threat=threat) for threat, part in shares.items() if part)
 
 
-def attack(name: str, inputs: Inputs, lexicon: Lexicon, s: Settings) -> Attacked:
-    theirs = inputs.attackers[name]
-    own = inputs.target
+@own_step
+def own_attacked(s: Settings, name: str, theirs: Split, own: Split, evade: int | None, one_file: bool) -> Attacked:
     seed = derive("attacker", s.seeds[0])
-    substitute = train_substitute(s.architectures[0], lexicon, theirs.train, theirs.validation, s, seed)
+    substitute = train_substitute(s.architectures[0], lexicon(s), theirs.train, theirs.validation, s, seed)
     attacker = Attacker(substitute, theirs.train, s, seed)
 
     def aimed_at(reviews: Reviews, most: int | None = None) -> Reviews:
-        rows = range(len(reviews)) if inputs.evade is None else np.flatnonzero(reviews.labels == inputs.evade)
+        rows = range(len(reviews)) if evade is None else np.flatnonzero(reviews.labels == evade)
         return sample(reviews.take(rows), most, seed)
 
     test = aimed_at(theirs.test)
@@ -52,7 +51,7 @@ def attack(name: str, inputs: Inputs, lexicon: Lexicon, s: Settings) -> Attacked
     shown = {"unperturbed": untouched(theirs.test)}
     for threat in ("unattacked", *threats.tried(s), *threats.CONTROLS):
         shown[threat] = attacker.examples(threat, test, shown.__getitem__, s.attacks)
-    if not inputs.one_file:  # or else those were the user's own already
+    if not one_file:  # or else those were the user's own already
         own_test = aimed_at(own.test, OWN_ATTACKED)
         shown[threats.OWN + "unattacked"] = untouched(own_test)
         shown |= {threats.OWN + threat: attacker.rewrite(threat, own_test) for threat in s.attacks}

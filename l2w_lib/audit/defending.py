@@ -1,55 +1,102 @@
 """The models that an audit sets beside the one under attack."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from l2w_lib.attacks import FGSM
 from l2w_lib.audit.inputs import Inputs
+from l2w_lib.audit.steps import own_step
 from l2w_lib.config import PLUS, Settings
 from l2w_lib.data.lexicon import Lexicon
+from l2w_lib.data.splits import Reviews
 from l2w_lib.defenses.base import all_needs
 from l2w_lib.defenses.defender import Defender
-from l2w_lib.estimators.base import frozen_part
 from l2w_lib.estimators.classifiers import BY_DEFENSE, TextClassifier
 from l2w_lib.estimators.wrapping import tunable
-from l2w_lib.models.base import Classifier
+from l2w_lib.models.base import Classifier, Packed, TextModel
+from l2w_lib.plugins import is_spec
 from l2w_lib.registry import base_kind
+from l2w_lib.study.defending import frozen_part, is_cached
 
 OUR_BASE = "our_undefended"  # our own undefended model, where `none` is the user's
 PRETRAINED = "pretrained_base"
 HARDENED = "hardened"
 
 
+class AuditDefender(Defender):
+    """What it makes comes from the cache, unless it rests on the user's model or code."""
+
+    s: Settings
+
+    def __init__(
+        self, s: Settings, train: Reviews, validation: Reviews, theirs: Classifier | None = None, reads: bool = True
+    ) -> None:
+        """`theirs` is the user's model, as the base. What `reads` no text needs no base."""
+        frozen = frozen_part(s) if reads and not theirs else None
+        made = {"none": theirs} if theirs else {}
+        super().__init__(frozen, train, validation, FGSM(stride=s.stride), s, s.seeds[0], made)
+        self.theirs = theirs
+
+    @property
+    def is_large(self) -> bool:
+        """Enough to gain from a second thread."""
+        return bool(self.theirs) or base_kind(self.s.base) == "pretrained"
+
+    def may_cache(self, name: str) -> bool:
+        return not (self.theirs or any(map(is_spec, [self.s.base, *all_needs(name)])))
+
+    def is_stored(self, name: str) -> bool:
+        return name == "habits" or (self.may_cache(name) and is_cached(self.s, name))
+
+    def obtain(self, name: str) -> Any:
+        if not self.is_stored(name):
+            return super().obtain(name)
+        result, seconds = own_fitted(self.s, self.train, self.validation, name).opened()
+        self.seconds |= seconds
+        return result.unpack(cast(Lexicon, self.lexicon), self.s.device) if isinstance(result, Packed) else result
+
+
+@own_step
+def own_fitted(s: Settings, train: Reviews, validation: Reviews, name: str) -> tuple[Any, dict[str, float]]:
+    """With the seconds that it and its needs took."""
+    defender = AuditDefender(s, train, validation, reads=name != "habits")
+    result = Defender.obtain(defender, name)
+    return result.pack() if isinstance(result, TextModel) else result, defender.seconds
+
+
 class Recipe(NamedTuple):
     """How one row is made."""
 
-    defender: Defender
+    defender: AuditDefender
     defense: str
+
+    def fits(self) -> list[tuple[Any, Settings, tuple[Any, ...]]]:
+        """The steps that workers can take ahead, each after its needs. A pretrained base is left to its scorer."""
+        defender = self.defender
+        names = [name for name in all_needs(self.defense) if name == "habits" or not defender.is_large]
+        own = defender.train, defender.validation
+        return [(own_fitted, defender.s, (*own, name)) for name in names if defender.is_stored(name)]
 
     def seconds(self) -> float:
         """What it would take to train alone: the base model and the sets count for all that need them."""
+        self.defender.build(self.defense)
         times = [self.defender.seconds[need] for need in all_needs(self.defense) if need in self.defender.seconds]
         return sum(times) if times else np.nan
 
 
-def recipes(inputs: Inputs, lexicon: Lexicon, s: Settings) -> dict[str, Recipe]:
+def recipes(inputs: Inputs, s: Settings) -> dict[str, Recipe]:
     """`none` is the classifier under attack, and `hardened` is that one hardened. Nothing is trained yet."""
-    own = inputs.target
-
-    def defender(s: Settings, frozen: Lexicon | None, **made: Classifier) -> Defender:
-        return Defender(frozen, own.train, own.validation, FGSM(stride=s.stride), s, s.seeds[0], dict(made))
-
-    ours = defender(s, lexicon if s.base == "lstm" else frozen_part(s, []))
+    own = inputs.target.train, inputs.target.validation
+    ours = AuditDefender(s, *own)
     rows = {"none": Recipe(ours, "none")}
     if inputs.model:
-        rows = {"none": Recipe(defender(s, None, none=inputs.model), "none"), OUR_BASE: rows["none"]}
+        rows = {"none": Recipe(AuditDefender(s, *own, inputs.model), "none"), OUR_BASE: rows["none"]}
     rows |= {name: Recipe(ours, name) for name in s.defenses if name != "none"}
     if inputs.model and HARDENED in rows:
-        rows[HARDENED] = Recipe(defender(s, None, none=tunable(inputs.model, s)), HARDENED)
+        rows[HARDENED] = Recipe(AuditDefender(s, *own, tunable(inputs.model, s)), HARDENED)
     if s.pretrained_base and s.pretrained_base != s.base:
-        other = s.replace(base=s.pretrained_base)
-        rows[PRETRAINED] = Recipe(defender(other, frozen_part(other, [])), "none")
+        rows[PRETRAINED] = Recipe(AuditDefender(s.replace(base=s.pretrained_base), *own), "none")
     for recipe in rows.values():
         recipe.defender.check(recipe.defense)
     return rows
@@ -58,7 +105,6 @@ def recipes(inputs: Inputs, lexicon: Lexicon, s: Settings) -> dict[str, Recipe]:
 def as_estimator(recipe: Recipe, inputs: Inputs) -> TextClassifier | None:
     """None for a model that cannot be saved."""
     s = recipe.defender.s
-    assert isinstance(s, Settings)
     users = inputs.model if recipe.defense == HARDENED else None
     if recipe.defense not in BY_DEFENSE or (base_kind(s.base) == "other" and not users):
         return None

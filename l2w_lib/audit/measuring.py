@@ -1,16 +1,15 @@
 """The audit's experiment: train the attackers and the defenses, and score every model on every text."""
 
-import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import torch
 
 from l2w_lib.audit import threats
-from l2w_lib.audit.attacking import Attacked, attack
+from l2w_lib.audit.answering import Answers, answers, distinct_texts
+from l2w_lib.audit.attacking import Attacked, own_attacked
 from l2w_lib.audit.defending import HARDENED, OUR_BASE, Recipe, as_estimator, recipes
 from l2w_lib.audit.inputs import Inputs
 from l2w_lib.audit.settings import obtainable
@@ -21,13 +20,11 @@ from l2w_lib.estimators.classifiers import TextClassifier
 from l2w_lib.experiment.attacker import untouched
 from l2w_lib.experiment.grading import Trial, graded, results_frame
 from l2w_lib.intervals import wilson
-from l2w_lib.progress import progress
-from l2w_lib.registry import base_kind
 from l2w_lib.seeding import one_thread
 from l2w_lib.similarity import compare_domains
+from l2w_lib.study.parallel import run_steps
 
 Cases = dict[tuple[str, str], pd.DataFrame]  # the texts for each attacker's file and threat
-TEXTS_A_CALL = 256  # so that progress shows
 
 
 @dataclass
@@ -65,45 +62,40 @@ def _cases(inputs: Inputs, attackers: dict[str, Attacked]) -> Cases:
     return cases
 
 
-def _answers(name: str, ask: Callable[[Sequence[str]], list], cases: Sequence[pd.DataFrame]) -> tuple[list, float]:
-    """For each case, and the texts answered in a second. A text that several cases share is asked about once."""
-    texts = sorted({text for shown in cases for text in shown["adversarial"]}, key=lambda text: (len(text), text))
-    batches = [texts[at : at + TEXTS_A_CALL] for at in range(0, len(texts), TEXTS_A_CALL)]
-    start = time.perf_counter()
-    said = [answer for batch in progress(batches, len(batches), f"scoring {name}") for answer in ask(batch)]
-    speed = len(texts) / (time.perf_counter() - start)
-    by_text = dict(zip(texts, said, strict=True))
-    return [np.array([by_text[text] for text in shown["adversarial"]]) for shown in cases], speed
-
-
 def _balanced(correct: np.ndarray, shown: pd.DataFrame) -> float:
     return float(pd.Series(correct).groupby(shown["label"].to_numpy()).mean().mean())
 
 
-def _try_out(name: str, recipe: Recipe, cases: Cases, validation: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Train one model, and score it. The first of `validation` is clean, and weighs as much as the rest."""
-    model = recipe.defender.build(recipe.defense)
-    flags = name == HARDENED and recipe.defender.s.false_alarms is not None
+def _graded(name: str, recipe: Recipe, said: Answers, cases: Cases, validation: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The first of `validation` is clean, and weighs as much as the rest."""
 
-    def ask(texts: Sequence[str]) -> list:
-        return list(zip(model.predict(texts), model.cleaner.flag(texts) if flags else [0] * len(texts), strict=True))
+    def for_texts(by_text: pd.Series, shown: pd.DataFrame) -> np.ndarray:
+        return by_text.loc[shown["adversarial"].tolist()].to_numpy()
 
-    answers, speed = _answers(name, ask, [*cases.values(), *validation])
-    predicted = [pairs[:, 0] for pairs in answers]
-    scores = [graded(said, shown)[0].mean() for said, shown in zip(predicted[len(cases) :], validation, strict=True)]
+    predicted = [for_texts(said.predicted, shown) for shown in cases.values()]
+    scores = [graded(for_texts(said.predicted, shown), shown)[0].mean() for shown in validation]
     table = results_frame(
-        (Trial("target", file, 0, name, threat), graded(said, shown))
-        for ((file, threat), shown), said in zip(cases.items(), predicted, strict=False)
+        (Trial("target", file, 0, name, threat), graded(its, shown))
+        for ((file, threat), shown), its in zip(cases.items(), predicted, strict=True)
     )
     table[["low", "high"]] = [wilson(correct)[1:] for correct in table["correct"]]
     return table.assign(
         balanced_accuracy=list(map(_balanced, table["correct"], cases.values())),
-        predicted=predicted[: len(cases)],
-        flagged=[pairs[:, 1] > 0 if flags else None for pairs in answers[: len(cases)]],
+        predicted=predicted,
+        flagged=[None if said.flagged is None else for_texts(said.flagged, shown) for shown in cases.values()],
         seconds=recipe.seconds(),
         validation=(scores[0] + np.mean(scores[1:])) / 2 if scores else np.nan,
-        speed=speed,
+        speed=len(said.predicted) / said.seconds,
+        model="yours" if recipe.defender.theirs else "ours",
     )
+
+
+def _attack_and_train(inputs: Inputs, rows: dict[str, Recipe], s: Settings) -> dict[str, Attacked]:
+    aim = inputs.target, inputs.evade, inputs.one_file
+    attacks = [(own_attacked, s, (name, theirs, *aim)) for name, theirs in inputs.attackers.items()]
+    fits = {task[2][-1]: task for recipe in rows.values() for task in recipe.fits()}
+    done = [result.opened() for result in run_steps("attacking and training", [*attacks, *fits.values()])]
+    return dict(zip(inputs.attackers, done, strict=False))
 
 
 def _examples(inputs: Inputs, cases: Cases, results: pd.DataFrame, s: Settings) -> pd.DataFrame:
@@ -128,18 +120,14 @@ def run_audit(inputs: Inputs, s: Settings) -> Audit:
         lexicon = checked_lexicon(
             s, [text for parts in (own, *inputs.attackers.values()) for text in parts.train.texts]
         )
-        rows = recipes(inputs, lexicon, s)
-        files = progress(inputs.attackers, len(inputs.attackers), "attacking")
-        attackers = {name: attack(name, inputs, lexicon, s) for name in files}
+        rows = recipes(inputs, s)
+        attackers = _attack_and_train(inputs, rows, s)
         cases = _cases(inputs, attackers)
         validation = [untouched(own.validation), *(made.on_validation for made in attackers.values())]
-        parts = []
-        for name, recipe in progress(rows.items(), len(rows), "training and scoring"):
-            users = bool(inputs.model) and name in ("none", HARDENED)
-            large = users or name == HARDENED or base_kind(recipe.defender.s.base) == "pretrained"
-            torch.set_num_threads(s.jobs if large else 1)
-            scores = _try_out(name, recipe, cases, [] if users else validation)  # theirs may have trained on those
-            parts.append(scores.assign(model="yours" if users else "ours"))
+        # The user's model may have trained on the validation texts.
+        checked = {name: [] if recipe.defender.theirs else validation for name, recipe in rows.items()}
+        said = answers(rows, {name: distinct_texts([*cases.values(), *more]) for name, more in checked.items()})
+        parts = [_graded(name, recipe, said[name], cases, checked[name]) for name, recipe in rows.items()]
     inputs.warnings += dict.fromkeys(str(found.message) for found in caught if found.category is InputWarning)
 
     results = pd.concat(parts, ignore_index=True)

@@ -81,18 +81,25 @@ def word_vectors(where: str, rows: int) -> tuple[list[str], np.ndarray]:
 
 
 @lru_cache(maxsize=4)
-def _digests(reviews_from: str, vectors_from: str, rows: int) -> dict[str, str]:
-    digests = {
+def _review_digests(reviews_from: str) -> dict[str, str]:
+    return {
         name: hashlib.sha256("\n".join(reviews.texts).encode(errors="replace") + reviews.labels.tobytes()).hexdigest()
         for name, reviews in read_corpus(reviews_from).items()
     }
+
+
+@lru_cache(maxsize=4)
+def _vectors_digest(vectors_from: str, rows: int) -> str:
     if vectors_from == "demo":
-        content = demo.vectors()[1].round(4).tobytes()
-    else:
-        content = "".join(line for _, line in vector_lines(Path(vectors_from).expanduser(), rows)).encode()
-    return {**digests, "word vectors": hashlib.sha256(content).hexdigest()}
+        return hashlib.sha256(demo.vectors()[1].round(4).tobytes()).hexdigest()
+    lines = vector_lines(Path(vectors_from).expanduser(), rows)
+    return hashlib.sha256("".join(line for _, line in lines).encode()).hexdigest()
+
+
+def vectors_digest(s: DataOptions) -> str:
+    return _vectors_digest(vectors_source(s), s.vocabulary)
 
 
 def data_digests(s: DataOptions) -> dict[str, str]:
     """SHA-256 of each domain's texts and labels, and of the rows of the vectors file in use."""
-    return _digests(source(s), vectors_source(s), s.vocabulary)
+    return {**_review_digests(source(s)), "word vectors": vectors_digest(s)}

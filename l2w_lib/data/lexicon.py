@@ -21,6 +21,7 @@ class Lexicon:
     token: ClassVar[Any] = TOKEN
     normal_form = staticmethod(normal_form)
     step_scale = 1.0  # an attack's step of ε is meant for vectors as long as GloVe's
+    trained = False  # a model trained these vectors itself, so they are packed with it
 
     def __init__(self, words: Sequence[str], vectors: np.ndarray, max_tokens: int) -> None:
         self.words = list(words)
@@ -36,7 +37,9 @@ class Lexicon:
         return cls([UNKNOWN, *words], np.vstack([np.zeros_like(vectors[:1]), vectors]), max_tokens)
 
     def with_vectors(self, vectors: np.ndarray) -> "Lexicon":
-        return Lexicon(self.words, vectors, self.max_tokens)
+        lexicon = Lexicon(self.words, vectors, self.max_tokens)
+        lexicon.trained = True
+        return lexicon
 
     def __deepcopy__(self, memo: object) -> "Lexicon":
         return self  # read-only, so copies of a model share it

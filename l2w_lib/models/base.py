@@ -84,7 +84,9 @@ class TextModel(nn.Module):
 
     def pack(self) -> Packed:
         weights = {name: weight.cpu().numpy().copy() for name, weight in self.state_dict().items()}
-        return Packed(self.kind, self.shape, weights, self.history)
+        return Packed(
+            self.kind, self.shape, weights, self.history, self.lexicon.vectors if self.lexicon.trained else None
+        )
 
     def fresh(self, seed: int) -> Self:
         """The same network with a new random θ."""

@@ -1,6 +1,5 @@
 """A domain's data, and the models that are trained on it from scratch."""
 
-import dataclasses
 from functools import lru_cache
 
 import numpy as np
@@ -39,8 +38,8 @@ def data(s: Settings, domain: str, seed: int) -> Split:
 def trained(s: Settings, domain: str, seed: int, architecture: str) -> Packed:
     parts = data(s, domain, seed)
     kind = "lstm" if architecture == RIVAL else architecture
-    model = train_classifier(kind, lexicon(s), parts.train, parts.validation, s, derive(domain, seed, architecture))
-    return dataclasses.replace(model.pack(), vectors=model.lexicon.vectors if s.train_vectors else None)
+    own_seed = derive(domain, seed, architecture)
+    return train_classifier(kind, lexicon(s), parts.train, parts.validation, s, own_seed).pack()
 
 
 @step()

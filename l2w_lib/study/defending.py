@@ -76,10 +76,7 @@ class StudyDefender(Defender):
         if not is_cached(self.s, name):
             return self.fit(name)
         result = fitted(self.s, self.target, self.seed, name)
-        if not isinstance(result, Packed):
-            return result
-        own_vectors = self.s.base == "lstm" and self.s.train_vectors
-        return result.unpack(self.base.lexicon if own_vectors else cast(Lexicon, self.lexicon), self.s.device)
+        return result.unpack(cast(Lexicon, self.lexicon), self.s.device) if isinstance(result, Packed) else result
 
 
 @step()
