@@ -1,9 +1,19 @@
 """What the benchmarks share."""
 
+import json
 import statistics
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from l2w_lib.models.base import Classifier
+
+ROOT = Path(__file__).parent.parent
 
 
 class Row(NamedTuple):
@@ -22,3 +32,28 @@ def seconds(contenders: Mapping[str, Callable[[], object]], repeats: int = 7) ->
             function()
             times[name].append(time.process_time() - start)
     return {name: statistics.median(values[1:]) for name, values in times.items()}
+
+
+def peers(module: str, folder: str, task: Mapping[str, Any]) -> dict[str, dict]:
+    """Run a module of `peers/` in their own environment. Gives each peer's `seconds` and attacked `texts`."""
+    python = ROOT / ".venv-peers/bin/python"
+    if not python.exists():
+        print("No .venv-peers, so TextAttack and OpenAttack are left out. `make peers` installs them.", file=sys.stderr)
+        return {}
+    Path(folder, "task.json").write_text(json.dumps(task))
+    subprocess.run([python, "-m", f"benchmarks.peers.{module}", folder], cwd=ROOT, check=True)
+    return json.loads(Path(folder, "results.json").read_text())
+
+
+def judged(
+    names: tuple[str, str], system: str, result: dict, model: Classifier, texts: list[str], labels: np.ndarray
+) -> Iterator[Row]:
+    """Everyone's output is judged here, as text. `names` are the row of speed, and the start of the other two."""
+    fooled = model.predict(result["texts"]) != labels
+    changed = [
+        np.mean([old != new for old, new in zip(text.split(), attacked.split(), strict=False)])
+        for text, attacked in zip(texts, result["texts"], strict=True)
+    ]
+    yield Row(names[0], system, len(texts) / result["seconds"], "reviews/s")
+    yield Row(f"{names[1]}_success", system, fooled.mean(), "share")
+    yield Row(f"{names[1]}_words_changed", system, np.array(changed)[fooled].mean(), "share")

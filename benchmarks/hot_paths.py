@@ -1,9 +1,6 @@
 """The attack, the nearest-word search and adapted inference, each on one thread."""
 
 import copy
-import json
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -12,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.common import Row, seconds
+from benchmarks.common import Row, judged, peers, seconds
 from l2w_lib.attacks import attack_texts, make_attack
 from l2w_lib.config import TUNED, Settings
 from l2w_lib.models.base import TextModel
@@ -21,21 +18,14 @@ from l2w_lib.study.attacking import classifier, data, substitute_view
 from l2w_lib.study.defending import learn2weight
 
 S = Settings(device="cpu").replace(**TUNED)
-ROOT = Path(__file__).parent.parent
 REVIEWS = 40  # the peers take seconds for each
 
 
 def _peers(model: TextModel, texts: list[str], labels: np.ndarray) -> dict[str, dict]:
-    python = ROOT / ".venv-peers/bin/python"
-    if not python.exists():
-        print("No .venv-peers, so TextAttack and OpenAttack are left out. `make peers` installs them.", file=sys.stderr)
-        return {}
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "arrays.npz"), vectors=model.lexicon.vectors, **model.pack().weights)
         task = {"words": model.lexicon.words, "shape": model.shape, "max_tokens": S.max_tokens, "epsilon": S.epsilon}
-        Path(folder, "task.json").write_text(json.dumps({**task, "texts": texts, "labels": labels.tolist()}))
-        subprocess.run([python, "-m", "benchmarks.peers.run", folder], cwd=ROOT, check=True)
-        return json.loads(Path(folder, "results.json").read_text())
+        return peers("run", folder, {**task, "texts": texts, "labels": labels.tolist()})
 
 
 def attack_throughput() -> Iterator[Row]:
@@ -51,16 +41,9 @@ def attack_throughput() -> Iterator[Row]:
         name: {"seconds": took, "texts": list(ours[name]()["adversarial"])} for name, took in seconds(ours).items()
     }
     for name, result in (found | _peers(model, texts, kept.labels)).items():
-        # Everyone's output is judged here, as text, by the same code.
-        fooled = model.predict(result["texts"]) != kept.labels
-        changed = [
-            np.mean([old != new for old, new in zip(text.split(), attacked.split(), strict=False)])
-            for text, attacked in zip(texts, result["texts"], strict=True)
-        ]
-        prefix, system = "paper_" * (name == "fgsm"), "l2w" if name in ours else name
-        yield Row(f"{prefix}attack_throughput", system, len(texts) / result["seconds"], "reviews/s")
-        yield Row(f"{prefix}attack_success", system, fooled.mean(), "share")
-        yield Row(f"{prefix}attack_words_changed", system, np.array(changed)[fooled].mean(), "share")
+        stem = "paper_attack" if name == "fgsm" else "attack"
+        system = "l2w" if name in ours else name
+        yield from judged((f"{stem}_throughput", stem), system, result, model, texts, kept.labels)
 
 
 def adapted_inference() -> Iterator[Row]:

@@ -6,7 +6,8 @@ import sys
 import pandas as pd
 from filelock import FileLock
 
-from benchmarks import hot_paths, whole_runs
+from benchmarks import hot_paths, transformer, whole_runs
+from benchmarks.common import ROOT
 from l2w_lib.config import unknown
 from l2w_lib.errors import InputError
 from l2w_lib.files import write_atomically
@@ -18,10 +19,14 @@ FUNCTIONS = [
     hot_paths.attack_throughput,
     hot_paths.adapted_inference,
     hot_paths.nearest_word,
+    transformer.pretrained_attack,
+    transformer.pretrained_scoring,
+    transformer.hardened_inference,
+    whole_runs.demo_profile,
     whole_runs.quick_profile,
 ]
 BENCHMARKS = {function.__name__: function for function in FUNCTIONS}
-TABLE = hot_paths.ROOT / "outputs/benchmarks.csv"
+TABLE = ROOT / "outputs/benchmarks.csv"
 
 
 def main(names: list[str]) -> None:

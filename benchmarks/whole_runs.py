@@ -1,4 +1,4 @@
-"""The quick profile, and fitting on more data. Each measurement is a process of its own."""
+"""Whole profiles, and fitting on more data. Each measurement is a process of its own."""
 
 import json
 import os
@@ -23,15 +23,22 @@ from l2w_lib.data.splits import Reviews, sample
 FIT = {"sets": 3, "max_tokens": 100, "epochs": 6, "random_state": 0, "settings": {"patience": 6}}
 
 
-def quick_profile() -> Iterator[Row]:
+def _profile(name: str) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        data = _data_folder(Path(folder))
+        data = {} if name == "demo" else {"L2W_DATA": _data_folder(Path(folder))}
         for system, jobs, cache in (("l2w", 2, "a"), ("warm_cache", 2, "a"), ("one_job", 1, "b")):
-            command = [sys.executable, "-m", "l2w_lib", "run", "quick", "--jobs", str(jobs)]
-            environment = {**os.environ, "L2W_CACHE": f"{folder}/{cache}", "L2W_DATA": data}
+            command = [sys.executable, "-m", "l2w_lib", "run", name, "--jobs", str(jobs), "--out", f"{folder}/out"]
             start = time.perf_counter()
-            subprocess.run(command, env=environment, check=True)
-            yield Row("quick_profile", system, time.perf_counter() - start, "s")
+            subprocess.run(command, env={**os.environ, **data, "L2W_CACHE": f"{folder}/{cache}"}, check=True)
+            yield Row(f"{name}_profile", system, time.perf_counter() - start, "s")
+
+
+def demo_profile() -> Iterator[Row]:
+    return _profile("demo")
+
+
+def quick_profile() -> Iterator[Row]:
+    return _profile("quick")
 
 
 def _data_folder(folder: Path) -> str:

@@ -114,7 +114,6 @@ def parser() -> argparse.ArgumentParser:
     run = command("run", _run, "Run the study's notebooks.")
     run.add_argument("profile", metavar="PROFILE", help="demo, quick, paper, grid, pretrained, or a YAML file")
     run.add_argument("--only", action="append", default=[], metavar="NN", help="run only this notebook")
-    run.add_argument("--jobs", type=int, metavar="N", help="worker processes, and notebooks run side by side")
     run.add_argument("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
 
     audit = command("audit", _audit, "Attack and defend your own classifier, and write a report.")
@@ -122,6 +121,7 @@ def parser() -> argparse.ArgumentParser:
     _add_audit_arguments(audit, "audit")
     _add_audit_arguments(harden, "harden")
     for sub in (run, audit, harden):
+        sub.add_argument("--jobs", type=int, metavar="N", help="cores to use (default: 2)")
         sub.add_argument("--out", type=Path, metavar="DIR", help="where results go (default: in outputs/runs)")
         sub.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="see docs/parameters.md")
 

@@ -79,7 +79,7 @@ class Settings(DataOptions, AttackerOptions, DefenderOptions):
         (*PAPER_DEFENSES, PLUS), "Rows of Table 3; `module:Class` adds your own.", min_length=1
     )
     export_adversarial: bool = setting(False, "Also write the attacked reviews to `adversarial_reviews.csv`.")
-    jobs: Count = setting(2, "Local worker processes. Results do not depend on it.")
+    jobs: Count = setting(2, "Worker processes, and notebooks side by side. Results do not depend on it.")
     max_reviews: Count | None = setting(None, "Use a stratified sample of each domain.", ge=50)
     test_share: Share = setting(0.2, "Share of a domain held out for testing.", lt=1)
     short_test: Count | None = setting(None, "Instead of `test_share`, test on this many reviews of 15 to 80 words.")

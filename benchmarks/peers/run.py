@@ -4,7 +4,9 @@ import json
 import os
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,15 @@ def keep_offline(folder: Path) -> None:
         os.environ[variable] = str(folder / variable)
 
 
+def write_results(folder: Path, task: dict[str, Any], attacks: dict[str, Callable[[str, int], str]]) -> None:
+    results = {}
+    for name, attack in attacks.items():
+        start = time.process_time()
+        texts = [attack(text, label) for text, label in zip(task["texts"], task["labels"], strict=True)]
+        results[name] = {"seconds": time.process_time() - start, "texts": texts}
+    (folder / "results.json").write_text(json.dumps(results))
+
+
 def main(folder: Path) -> None:
     keep_offline(folder)
     from benchmarks.peers import with_openattack, with_textattack
@@ -34,12 +45,7 @@ def main(folder: Path) -> None:
     attacks = with_textattack.attacks(model, neighbors, task["epsilon"]) | with_openattack.attacks(
         model, neighbors, task["epsilon"]
     )
-    results = {}
-    for name, attack in attacks.items():
-        start = time.process_time()
-        texts = [attack(text, label) for text, label in zip(task["texts"], task["labels"], strict=True)]
-        results[name] = {"seconds": time.process_time() - start, "texts": texts}
-    (folder / "results.json").write_text(json.dumps(results))
+    write_results(folder, task, attacks)
 
 
 if __name__ == "__main__":

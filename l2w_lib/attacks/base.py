@@ -65,6 +65,10 @@ class Round:
         return 2 * np.concatenate(signs).astype(np.float32) - 1
 
 
+def own_generator(review: Encoded, seed: int) -> np.random.Generator:
+    return np.random.default_rng([seed, int(review.ids @ np.arange(1, len(review.ids) + 1))])
+
+
 def unpadded(ids: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
     return [row[:length] for row, length in zip(ids, lengths, strict=True)]
 
@@ -183,9 +187,7 @@ class Attack:
         ids = padded([review.ids for review in reviews])
         lengths = np.array([len(review.ids) for review in reviews])
         free = padded([review.swappable for review in reviews]) & self.constraints.may_change(model.lexicon, ids)
-        rngs = [
-            np.random.default_rng([seed, int(review.ids @ np.arange(1, len(review.ids) + 1))]) for review in reviews
-        ]
+        rngs = [own_generator(review, seed) for review in reviews]
         order = padded([self.priority(model, *case) for case in zip(reviews, labels, rngs, strict=True)])
         words = np.array([review.words for review in reviews])
         spent = np.zeros(len(reviews), np.int64)

@@ -21,7 +21,8 @@ GATE_FAILED = 3
 
 
 def audit(args: argparse.Namespace) -> int:
-    s = audit_settings(args.set, args.task)
+    settings = args.set if args.jobs is None else [*args.set, f"jobs={args.jobs}"]
+    s = audit_settings(settings, args.task)
     out = args.out or Path("outputs/runs", args.task)
     gates = checked_gates(args.fail_under, args.max_drop)
     files = {name: getattr(args, name) for name in FILES}
@@ -38,7 +39,7 @@ def audit(args: argparse.Namespace) -> int:
         )
         start = time.monotonic()
         executed = stage / notebook.name
-        parameters = {**files, **gates, "task": args.task, "settings": args.set}
+        parameters = {**files, **gates, "task": args.task, "settings": settings}
         execute(notebook, executed, parameters, {"L2W_OUT": str(stage.absolute())})
         (stage / "report.html").write_text(report_html(executed), encoding="utf-8")
         summary = (stage / "summary.txt").read_text(encoding="utf-8")

@@ -57,15 +57,17 @@ class Lexicon:
             self._matrices[device] = torch.from_numpy(np.require(self.vectors, requirements="W")).to(device)
         return self._matrices[device]
 
+    def _rows(self, text: str, tokens: list[str]) -> list[int]:
+        """The normal form of ASCII is its lower case, which is much quicker to find."""
+        return [self.index.get(token, 0) for token in map(str.lower if text.isascii() else self.normal_form, tokens)]
+
     def encode_one(self, text: str) -> Encoded:
-        found = list(itertools.islice(self.token.finditer(text), self.max_tokens))
-        ids = [self.index.get(self.normal_form(match[0]), 0) for match in found]
-        return encoded(text, ids, [match.span() for match in found], self.is_word)
+        spans = [match.span() for match in itertools.islice(self.token.finditer(text), self.max_tokens)]
+        return encoded(text, self._rows(text, [text[start:end] for start, end in spans]), spans, self.is_word)
 
     def ids(self, text: str) -> np.ndarray:
         """`encode_one(text).ids`, several times faster."""
-        found = [self.index.get(self.normal_form(token), 0) for token in self.token.findall(text)[: self.max_tokens]]
-        return np.array(found or [0], np.int64)
+        return np.array(self._rows(text, self.token.findall(text)[: self.max_tokens]) or [0], np.int64)
 
     def vector(self, word: str) -> np.ndarray:
         """Of any word: the mean over its tokens."""

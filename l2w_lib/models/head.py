@@ -13,13 +13,13 @@ from l2w_lib.models.base import Batch, TextModel
 from l2w_lib.models.frozen import open_checkpoint, placed
 from l2w_lib.models.networks import Dropout
 from l2w_lib.models.pretrained import output_layer
+from l2w_lib.models.speed import by_length
 from l2w_lib.models.training import from_scratch
 from l2w_lib.models.weights import unflatten
 from l2w_lib.options import BaseOptions, TrainingOptions
 from l2w_lib.seeding import seeded
 
 GLOVE_SPREAD = 0.7  # of the coordinates of GloVe-50, for which an attack's step was set
-TOKENS_A_PASS = 1024  # more would only add padding and memory on a CPU
 REMEMBERED = 50_000  # texts whose features are kept: 150 MB for BERT
 PROBE = 300  # training reviews that show which of a checkpoint's classes is which
 
@@ -74,10 +74,10 @@ class Encoder(WordPieces):
             ids[:length].astype(np.int32).tobytes()
             for ids, length in zip(batch.ids.cpu().numpy(), lengths, strict=True)
         ]
-        new = sorted((row for row, key in enumerate(keys) if key not in self.remembered), key=lengths.__getitem__)
-        while new:
-            longest = lengths[new[-1]]
-            rows = [new.pop() for _ in range(min(TOKENS_A_PASS // longest + 1, len(new)))]
+        new = [row for row, key in enumerate(keys) if key not in self.remembered]
+        for taken in by_length([lengths[row] for row in new]):
+            rows = [new[at] for at in taken]
+            longest = lengths[rows[0]]
             found = self._run(batch.vectors[rows, :longest], batch.mask[rows, :longest])
             self.remembered.update(zip([keys[row] for row in rows], found, strict=True))
         return torch.stack([self.remembered[key] for key in keys])

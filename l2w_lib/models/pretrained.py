@@ -156,6 +156,8 @@ def load_checkpoint(name: str, kind: Kind = "auto", revision: str | None = None)
     """`auto` gives the classifier if there is a trained one, or else the bare encoder."""
     import transformers
 
+    from l2w_lib.models.speed import with_quick_layers
+
     name = expanded(name)
     revision = revision_of(name, revision)
     with loading(name):
@@ -182,4 +184,4 @@ def load_checkpoint(name: str, kind: Kind = "auto", revision: str | None = None)
                 raise
             network = _network(name, "encoder", revision, adapter, config)
         tokenizer = _tokenizer(*source("tokenizer_config.json"), network.config)
-    return Checkpoint(network, tokenizer, token_limit(network, tokenizer), revision, labels)
+    return Checkpoint(with_quick_layers(network), tokenizer, token_limit(network, tokenizer), revision, labels)

@@ -14,7 +14,6 @@ from l2w_lib.models.hub import expanded
 from l2w_lib.models.pretrained import Checkpoint, class_names, load_checkpoint, token_limit
 from l2w_lib.plugins import load_object
 
-BATCH = 16
 SAVED_OBJECTS = {".joblib", ".pkl", ".pickle", ".skops", ".pt", ".pth", ".bin", ".onnx", ".h5", ".keras", ".py"}
 
 
@@ -29,6 +28,7 @@ def _checkpoint(checkpoint: Checkpoint, device: str) -> Source:
     import torch
 
     from l2w_lib.models.base import pick_device
+    from l2w_lib.models.speed import by_length
 
     network = checkpoint.network.to(pick_device(device, pretrained=True))
     tokenizer = checkpoint.tokenizer
@@ -41,13 +41,14 @@ def _checkpoint(checkpoint: Checkpoint, device: str) -> Source:
         return network(**inputs.to(network.device)).logits.cpu().double().log_softmax(1).numpy()
 
     try:  # some models have no padding token, and others let padding change their answer
-        size = BATCH if np.allclose(run(["a", "a " * 30])[0], run(["a"]), atol=1e-4) else 1
+        pads = np.allclose(run(["a", "a " * 30])[0], run(["a"]), atol=1e-4)
     except ValueError:
-        size = 1
+        pads = False
 
     def decide(texts: list[str]) -> np.ndarray:
-        order = np.argsort([len(ids) for ids in encode(texts)["input_ids"]], kind="stable")
-        batches = [run([texts[row] for row in order[at : at + size]]) for at in range(0, len(texts), size)]
+        passes = list(by_length([len(ids) for ids in encode(texts)["input_ids"]]))
+        order = np.concatenate(passes)
+        batches = [run([texts[row] for row in rows]) for rows in (passes if pads else order[:, None])]
         return np.concatenate(batches)[np.argsort(order)]
 
     return Source(decide, list(checkpoint.labels or []), revision=checkpoint.revision)

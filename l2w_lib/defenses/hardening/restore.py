@@ -21,7 +21,7 @@ from l2w_lib.data.text import Encoded, Span
 from l2w_lib.data.word_pieces import WordPieces
 from l2w_lib.models.base import padded
 from l2w_lib.models.frozen import open_checkpoint, placed
-from l2w_lib.models.head import TOKENS_A_PASS
+from l2w_lib.models.speed import by_length
 from l2w_lib.options import FrozenOptions
 
 NEIGHBORS = 48  # they hold two thirds of the words that swaps replaced
@@ -72,9 +72,7 @@ class LanguageModel:
     def _states(self, rows: Sequence[np.ndarray]) -> list[Tensor]:
         """[tokens, D] for each row of ids. Rows of about one length share a pass."""
         states: dict[int, Tensor] = {}
-        waiting = sorted(range(len(rows)), key=lambda row: len(rows[row]))
-        while waiting:
-            taken = [waiting.pop() for _ in range(min(TOKENS_A_PASS // len(rows[waiting[-1]]) + 1, len(waiting)))]
+        for taken in by_length([len(row) for row in rows]):
             ids, mask = (
                 torch.from_numpy(padded(part)).to(self.network.device)
                 for part in ([rows[row] for row in taken], [np.ones_like(rows[row]) for row in taken])
