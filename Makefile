@@ -20,7 +20,7 @@ test: $(READY)
 	L2W_CACHE=$$scratch/cache L2W_OUT=$$scratch/out $(BIN)/pytest --nbval-lax --nbval-current-env notebooks
 
 lab: $(READY)
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --ServerApp.root_dir=. notebooks/00_walkthrough.ipynb
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.run $(ONLY)

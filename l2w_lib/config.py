@@ -1,4 +1,4 @@
-"""Every setting of a study, in one flat, validated object. The defaults are those of the `paper` profile."""
+"""Every setting of a study, in one flat, validated object. A profile changes some of the defaults."""
 
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, get_args

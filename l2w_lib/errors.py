@@ -7,6 +7,10 @@ from collections.abc import Iterable
 class InputError(ValueError):
     """Something the user gave us cannot be used. The message names the cause and the remedy."""
 
+    def _render_traceback_(self) -> list[str]:
+        """What Jupyter shows in place of a traceback through our code."""
+        return [f"InputError: {self}"]
+
 
 class InputWarning(UserWarning):
     """The input was usable, but the result may not mean what the user expects."""

@@ -3,11 +3,10 @@
 import io
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -18,17 +17,32 @@ from matplotlib.figure import Figure
 from l2w_lib.config import Settings, unknown
 from l2w_lib.errors import InputError
 from l2w_lib.files import bundled, remove, write_atomically
-from l2w_lib.profiles import load_settings
+from l2w_lib.parameters_cell import parameters
+from l2w_lib.profiles import differences_from_profile, load_settings
 from l2w_lib.report import escaping, figures, tables
 from l2w_lib.running.ownership import AUDIT, STAGE, earlier_audit, inside, planned, refuse_strangers
 
 SYNTHETIC = "Synthetic demo data"
-KERNEL_NAMES = {"In", "Out", "exit", "quit", "open", "get_ipython"}
 
 
 def say(text: str) -> None:
     """Show a sentence that carries computed figures."""
     display(Markdown(text))
+
+
+def draw(figure: Figure, description: str) -> bytes:
+    """Display it, and give it as a PNG."""
+    png = io.BytesIO()
+    figure.savefig(png, dpi=100)
+    plt.close(figure)
+    display(Image(png.getvalue(), alt=description))
+    return png.getvalue()
+
+
+def diagram(figure: Figure, caption: str) -> None:
+    """Display a drawing, which shows no data."""
+    figure.suptitle(caption, weight="bold")
+    draw(figure, caption)
 
 
 @dataclass(frozen=True)
@@ -45,6 +59,14 @@ class Run:
         for name, content in files.items():
             write_atomically(self.out / name, content)
 
+    @property
+    def place(self) -> str:
+        """Where the files go, for a sentence. `l2w` moves them when the run ends."""
+        return "the folder of this run" if STAGE in self.out.parts else f"`{self.out}`"
+
+    def _caption(self, caption: str) -> str:
+        return f"{SYNTHETIC}. {caption}" if self.synthetic else caption
+
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(data="synthetic" if self.synthetic else "real")
 
@@ -53,26 +75,35 @@ class Run:
         table = table.drop(columns="correct", errors="ignore")
         self._write({f"tables/{name}.csv": escaping.csv_bytes(self._marked(table))})
 
-    def show(self, name: str, table: pd.DataFrame, caption: str, html: Sequence[str] = ()) -> None:
-        """Display a table, and write it as CSV and LaTeX to `tables/formatted/`. Columns in `html` are markup."""
-        caption = f"{SYNTHETIC}. {caption}" if self.synthetic else caption
-        flat = tables.printable(table)
+    def export(
+        self, name: str, table: pd.DataFrame, caption: str, shown: pd.DataFrame | None = None, best: str = ""
+    ) -> None:
+        """Write `table` as CSV to `tables/formatted/`, and as LaTeX in the layout `shown`."""
+        shown = table if shown is None else shown
+        csv = escaping.csv_bytes(self._marked(tables.printable(table)))
+        tex = tables.as_latex(tables.for_reading(shown), self._caption(caption), name, tables.best_cells(shown, best))
+        self._write({f"tables/formatted/{name}.csv": csv, f"tables/formatted/{name}.tex": tex.encode()})
+
+    def show(
+        self,
+        name: str,
+        table: pd.DataFrame,
+        caption: str,
+        html: Sequence[str] = (),
+        shown: pd.DataFrame | None = None,
+        best: str = "",
+    ) -> None:
+        """Display a table and `export` it. Columns in `html` are markup. `best` is "max" or "min", to set in bold."""
         if not html:
-            csv = escaping.csv_bytes(self._marked(flat))
-            tex = tables.as_latex(flat, caption).encode()
-            self._write({f"tables/formatted/{name}.csv": csv, f"tables/formatted/{name}.tex": tex})
-        safe = flat.apply(lambda column: column if column.name in html else column.map(escape)).rename(columns=escape)
-        with pd.option_context("display.max_colwidth", None):
-            display(HTML(f"<p><b>{escape(caption)}</b></p>\n{safe.to_html(index=False, escape=False, border=0)}"))
+            self.export(name, table, caption, shown, best)
+        shown = table if shown is None else shown
+        body = tables.as_html(tables.for_reading(shown), html, tables.best_cells(shown, best))
+        display(HTML(f"<p><b>{escape(self._caption(caption))}</b></p>\n{body}"))
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
         """Display a figure, and write it to `figures/NAME.png`."""
         figure.suptitle(f"{caption} ({SYNTHETIC.lower()})" if self.synthetic else caption, weight="bold")
-        png = io.BytesIO()
-        figure.savefig(png, dpi=100)
-        plt.close(figure)
-        self._write({f"figures/{name}.png": png.getvalue()})
-        display(Image(png.getvalue(), alt=caption))
+        self._write({f"figures/{name}.png": draw(figure, caption)})
 
 
 def open_run(settings: Settings, name: str, synthetic: bool) -> Run:
@@ -88,35 +119,28 @@ def open_run(settings: Settings, name: str, synthetic: bool) -> Run:
     return Run(settings, out, synthetic, earlier_audit(out))
 
 
-def _given(namespace: dict[str, Any]) -> dict[str, Any]:
-    """The parameters, as they were at the first call: later the namespace holds the notebook's own variables."""
-    if "_given" not in namespace:
-        namespace["_given"] = {
-            name: value
-            for name, value in namespace.items()
-            if not (name.startswith("_") or name in KERNEL_NAMES or callable(value) or isinstance(value, ModuleType))
-            and not name.isupper()
-        }
-    return namespace["_given"]
-
-
-def check_parameters(namespace: dict[str, Any], valid: Sequence[str]) -> None:
-    """papermill takes any name, so a misspelled one would leave its default in force."""
-    for name in sorted(_given(namespace).keys() - set(valid)):
-        raise InputError(
-            f"{unknown('parameter', name, valid)} The parameters are {', '.join(valid)}. "
-            "In Jupyter, restart the kernel after correcting it."
-        )
+def check_parameters(namespace: dict[str, Any], valid: Sequence[str]) -> dict[str, Any]:
+    """Their values. papermill takes any name, so a misspelled one would leave its default in force."""
+    given = parameters(namespace, valid[:2], valid)
+    for name in sorted(given.keys() - set(valid)):
+        raise InputError(f"{unknown('parameter', name, valid)} The parameters are {', '.join(valid)}.")
+    return given
 
 
 def start(namespace: dict[str, Any]) -> Run:
-    """Read `profile`, `overrides`, and any setting that papermill put in the notebook's namespace."""
-    given = {name: value for name, value in _given(namespace).items() if name not in ("profile", "overrides")}
-    settings = load_settings(namespace["profile"], given | namespace["overrides"])
-    kind = (
-        "**synthetic** reviews, so no figure below says anything about real ones"
-        if settings.synthetic
-        else "real reviews"
+    """Read `profile`, `overrides` and any other setting, from the parameters cell and from papermill."""
+    given = parameters(namespace, ("profile", "overrides"), {"overrides", *Settings.model_fields})
+    profile = given.pop("profile", "demo")
+    overrides = given.pop("overrides", None) or {}
+    if not isinstance(overrides, Mapping):
+        raise InputError(f'overrides cannot be {overrides!r}. Give a dictionary, such as {{"epsilon": 0.2}}.')
+    s = load_settings(str(profile), {**given, **overrides})
+    run = open_run(s, s.profile, s.synthetic)
+    kind = "**synthetic** reviews, so no figure below says anything about real ones" if s.synthetic else "real reviews"
+    changes = ", ".join(f"`{name} = {value!r}`" for name, value in differences_from_profile(s).items())
+    say(
+        f"Profile `{s.profile}`, seeds {', '.join(map(str, s.seeds))}, on {kind}. "
+        + f"Changed from the profile: {changes}. " * bool(changes)
+        + f"Tables and figures go to {run.place}."
     )
-    say(f"Profile `{settings.profile}`, seeds {', '.join(map(str, settings.seeds))}, on {kind}.")
-    return open_run(settings, settings.profile, settings.synthetic)
+    return run

@@ -1,7 +1,16 @@
-# Every cell of Tables 2 to 4 on real reviews, and every claim. The settings' defaults are this profile;
-# docs/parameters.md lists them all.
+# Every cell of Tables 2 to 4 on real reviews, every claim, and the other readings of the paper.
+# What is not set here has the default that docs/parameters.md lists.
 profile: paper
 corpus: fdu-mtl
+notebooks: ["00", "01", "02", "03", "04", "05", "06", "07", "08", "09", "10", "11", "14"]
 seeds: [0, 1, 2]
 architectures: [bert, lstm, gru, cnn, logreg]
 defenses: [none, adversarial_training, distillation, set_training, learn2weight, learn2weight_plus]
+# BERT in full: every layer, all the reviews, and the paper's rule for stopping.
+bert_tokens: 128
+bert_layers: null
+bert_train_reviews: null
+bert_test_reviews: null
+bert_epochs: 3
+bert_stop_loss: 0.5
+bert_rate: 3.0e-5

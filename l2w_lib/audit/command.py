@@ -13,6 +13,7 @@ from l2w_lib.data import corpus
 from l2w_lib.data.readers import reader_options
 from l2w_lib.files import bundled
 from l2w_lib.running.execute import execute
+from l2w_lib.running.links import relink
 from l2w_lib.running.ownership import AUDIT
 from l2w_lib.running.results import files_in, provenance, publish, staging
 
@@ -41,6 +42,7 @@ def audit(args: argparse.Namespace) -> int:
         executed = stage / notebook.name
         parameters = {**files, **gates, "task": args.task, "settings": settings}
         execute(notebook, executed, parameters, {"L2W_OUT": str(stage.absolute())})
+        relink(executed, out, ())
         (stage / "report.html").write_text(report_html(executed), encoding="utf-8")
         summary = (stage / "summary.txt").read_text(encoding="utf-8")
         passed = json.loads((stage / "summary.json").read_bytes())["passed"]

@@ -13,12 +13,12 @@ RESAMPLES = 2000
 
 
 def _answers(folder: Path) -> pd.DataFrame:
-    """Whether the classifier under attack was right on each text, attacked and untouched."""
+    """Whether the classifier under attack was right on each text, attacked and unattacked."""
     try:
         table = pd.read_csv(folder / EXAMPLES, dtype=str, keep_default_na=False, encoding="utf-8-sig")
         attacked = table.assign(said=table["predicted_after"])
-        untouched = table.assign(threat="untouched", adversarial=table["original"], said=table["predicted_before"])
-        both = pd.concat([untouched[untouched["said"] != ""], attacked]).drop_duplicates(KEY)
+        unattacked = table.assign(threat="unattacked", adversarial=table["original"], said=table["predicted_before"])
+        both = pd.concat([unattacked[unattacked["said"] != ""], attacked]).drop_duplicates(KEY)
     except (OSError, ValueError, KeyError) as error:
         raise InputError(f"{folder} is not an audit ({error}). Give two folders that `l2w audit` wrote.") from None
     return both.assign(right=both["said"] == both["label"])[[*KEY, "right"]]

@@ -10,7 +10,7 @@ from l2w_lib.intervals import Interval, wilson
 
 
 def drop(audit: Audit, defense: str, file: str, threat: str, before: str | None = None) -> Interval:
-    """The accuracy that a threat costs, against the same texts untouched or under the threat `before`."""
+    """The accuracy that a threat costs, against the same texts unattacked or under the threat `before`."""
     before = before or threats.untouched_twin(threat)
     if (file, before) not in audit.cases:
         return Interval(np.nan, np.nan, np.nan)

@@ -21,7 +21,7 @@ VERDICTS = {
     "not_shown": "This test did not show that someone with similar data can fool {}.",
 }
 UNEVEN = 0.05  # a class is named if it loses this much more than all texts do
-FAILING = 0.15  # accuracy lost on untouched texts, beyond which the model is said to fail on them already
+FAILING = 0.15  # accuracy lost on unperturbed texts, beyond which the model is said to fail on them already
 
 
 def model_name(audit: Audit, defense: str) -> str:
@@ -58,7 +58,7 @@ def _whose(audit: Audit, row: Any) -> str:
 def _evasion(audit: Audit, row: pd.Series) -> str:
     label = markdown(audit.inputs.classes[audit.inputs.evade])
     alarms = false_alarms(audit)
-    before = "" if pd.isna(row.before) else f", against {1 - row.before:.0%} untouched"
+    before = "" if pd.isna(row.before) else f", against {1 - row.before:.0%} unattacked"
     return (
         f"**{1 - row.accuracy:.0%} of {label} gets through** with {markdown(threats.method(row.threat))}{before} "
         f"({_whose(audit, row)}). **False alarms: {alarms.mean():.1%}**, or {alarms.sum()} of your {len(alarms)} other "
@@ -102,8 +102,8 @@ def _failing_already(audit: Audit) -> list[str]:
     balanced = table.groupby(["threat", "attack"])["accuracy"].mean()
     what = "balanced accuracy" if audit.inputs.evade is None else "share caught"
     return [
-        f"- **It already fails on the untouched texts of {markdown(file)}:** its {what} there is {score:.0%}, against "
-        f"{balanced['clean', '']:.0%} on yours. That takes no attack."
+        f"- **It already fails on the unperturbed texts of {markdown(file)}:** its {what} there is {score:.0%}, "
+        f"against {balanced['clean', '']:.0%} on yours. That takes no attack."
         for (threat, file), score in balanced.items()
         if threat in ("unperturbed", "original") and score < balanced["clean", ""] - FAILING
         if file not in audit.inputs.recipes

@@ -59,7 +59,7 @@ def _probed(
 
     longest = max((text for reading in readings for text in reading.frame["text"]), key=len)
     model = ExternalModel(opened(spec, s.device), [*sample(own, PROBED, s.seeds[0]).texts, longest], s.device)
-    model.spec = spec
+    model.spec = spec if isinstance(spec, str) else model.spec
     if not model.complete:  # the map may name a label that it has not given yet
         given = parse_label_map([entry.removeprefix("model:") for entry in label_map if entry.startswith("model:")])
         model.names += [old for old in given if label_key(old) not in map(label_key, model.names)]

@@ -10,7 +10,7 @@ from l2w_lib.audit.pairing import originals_of, paired
 from l2w_lib.intervals import Interval
 
 TOLERANCE = 0.02  # of accuracy, that a defense may lose on any one check
-UNATTACKED = {"clean": "your clean texts", "unperturbed": "their untouched texts", "random": "random swaps"}
+UNATTACKED = {"clean": "your clean texts", "unperturbed": "their unperturbed texts", "random": "random swaps"}
 REVERSED = "reversed swaps"
 
 

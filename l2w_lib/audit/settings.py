@@ -8,7 +8,7 @@ from l2w_lib import registry
 from l2w_lib.config import CONTROLS, DEFAULT_VECTORS, PLUS_CONTROLS, DataOptions, Settings
 from l2w_lib.data import download
 from l2w_lib.errors import InputError, InputWarning
-from l2w_lib.options import LANGUAGE_MODEL, STAND_IN, AttackerOptions, DefenderOptions
+from l2w_lib.options import LANGUAGE_MODEL, STAND_IN, AttackerOptions, BertOptions, DefenderOptions
 from l2w_lib.profiles import load_settings, parse_overrides
 
 SINGULAR = {"algorithm": "attacks", "architecture": "architectures"}
@@ -33,6 +33,8 @@ def audit_settings(entries: Sequence[str], task: str | None = None) -> Settings:
     parts = (entry.partition("=") for entry in entries)
     given = parse_overrides(SINGULAR.get(name.strip(), name) + sign + value for name, sign, value in parts)
     defaults = {"profile": "paper", "seeds": [0], "architectures": ["lstm"], **TASKS[task]}
+    if given.get("profile", "paper") == "paper":  # whose BERT is trained in full, for half an hour
+        defaults |= BertOptions().model_dump()
     if given.get("corpus", "demo") not in DEFAULT_VECTORS:
         raise InputError("An audit does not use the setting corpus. Name your files with --target and --attack.")
     s = load_settings("paper", defaults | given)

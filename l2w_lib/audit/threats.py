@@ -9,9 +9,9 @@ CONTROLS = ("random", "fgsm_reversed")
 KEEP_MEANING = ("synonyms", "typos", "lookalikes")  # a reader understands these texts as before
 TITLES = {
     "clean": "your own test texts",
-    "unperturbed": "their test texts, untouched",
-    "unattacked": "the texts they chose, untouched",
-    "own_unattacked": "those of your texts that they attacked, untouched",
+    "unperturbed": "their test texts, unperturbed",
+    "unattacked": "the texts they chose, unattacked",
+    "own_unattacked": "those of your texts that they attacked, unattacked",
     "random": "those texts, random swaps",
     "fgsm_reversed": "those texts, swaps toward the true class",
     "original": "the originals of the ready-made attacks",

@@ -9,11 +9,14 @@ LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textascii
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "×": r"$\times$", "←": r"$\leftarrow$"}
 LATEX |= {"ε": r"$\varepsilon$", "θ": r"$\theta$", "Δ": r"$\Delta$", "λ": r"$\lambda$", "–": "--", "\n": " "}
 LATEX |= {"[": "{[}", "]": "{]}", "*": "{*}"} | {mark: "\\" + mark for mark in "&%$#_{}"}
+LATEX |= {"✓": r"$\surd$", "≥": r"$\geq$", "≤": r"$\leq$", "‖": r"$\|$", "→": r"$\to$", "…": r"\dots{}", "’": "'"}
+# What pdflatex sets with no package. Any other character is written as its code, and stays itself in the CSV.
+TYPESET = re.compile(r"(?![ÐÞðþ÷])[ -~À-ÿ]")
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
 def latex(text: object) -> str:
-    return "".join(LATEX.get(mark, mark) for mark in str(text))
+    return "".join(LATEX.get(mark) or (mark if TYPESET.match(mark) else f"(U+{ord(mark):04X})") for mark in str(text))
 
 
 def markdown(text: object) -> str:

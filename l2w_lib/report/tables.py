@@ -1,14 +1,19 @@
 """Tables for reading. Published figures enter here, for display, and nowhere else."""
 
 from collections.abc import Sequence
+from html import escape
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from l2w_lib import registry
 from l2w_lib.report.escaping import latex
 
 DEFENSE_NAMES = {name: entry.title for name, entry in registry.DEFENSES.items()}
+READ_AS = {"clean same reviews": "unattacked"}  # the files keep the column's released name
+PAPER = " (paper)"
+LINE = 65  # characters that fit the line of a LaTeX article
 
 
 def model_name(base: str, defense: str) -> str:
@@ -43,19 +48,76 @@ def beside_published(table: pd.DataFrame, number: int, keys: Sequence[str], colu
     paper = paper.merge(table[cells].drop_duplicates())
     for column in [column for column in columns if column in paper and len(paper)]:
         figures = paper.groupby(list(keys))[column].mean().reindex(summary.index)
-        summary.insert(summary.columns.get_loc(column) + 1, f"{column} (paper)", figures)
+        summary.insert(summary.columns.get_loc(column) + 1, column + PAPER, figures)
     return summary
 
 
-def as_latex(table: pd.DataFrame, caption: str) -> str:
-    """Needs `\\usepackage{booktabs}`."""
-    body = table.style.format(latex).format_index(latex, axis="columns").hide(axis="index")
-    return str(body.to_latex(caption=latex(caption), hrules=True))
+def seeds_note(seeds: Sequence[int]) -> str:
+    return f"Mean ± standard deviation over {len(seeds)} seeds." if len(seeds) > 1 else "One seed."
+
+
+def pairs_as_columns(summary: pd.DataFrame, rows: Sequence[str]) -> pd.DataFrame:
+    """A table of `beside_published`, as the paper lays it out. `rows` name its keys, `source` and `figure`."""
+    cells = summary.drop(columns=["seeds", "n"], errors="ignore").melt(ignore_index=False, var_name="figure").dropna()
+    cells = cells.reset_index().replace({"defense": DEFENSE_NAMES})
+    cells["source"] = np.where(cells["figure"].str.endswith(PAPER), "published", "measured")
+    cells["figure"] = cells["figure"].str.removesuffix(PAPER).str.replace("_", " ").replace(READ_AS)
+    cells["attack"] = "← " + cells["attack"]
+    for name in (*rows, "target", "attack"):  # so that each keeps its order
+        cells[name] = pd.Categorical(cells[name], cells[name].unique())
+    return cells.set_index([*rows, "target", "attack"])["value"].unstack(["target", "attack"]).sort_index()
+
+
+def claim_parts(claims: pd.DataFrame) -> pd.DataFrame:
+    """Without the rows of whole claims, whose figures are shares of parts."""
+    parts = claims[claims["part"] != "whole claim"].dropna(axis="columns", how="all")
+    return parts[[name for name in ("claim", "part", "measured", "low", "high", "p", "verdict") if name in parts]]
 
 
 def printable(table: pd.DataFrame) -> pd.DataFrame:
     """A flat table of strings, with three decimals and a dash for what is missing."""
-    flat = table.reset_index() if any(table.index.names) else table
-    flat = flat.replace({"defense": DEFENSE_NAMES}).rename(columns=lambda name: str(name).replace("_", " "))
-    cells = flat.astype(object).map(lambda x: "–" if pd.isna(x) else f"{x:.3f}" if isinstance(x, float) else str(x))
-    return cells.rename_axis(columns=None).reset_index(drop=True)
+    flat = (table.reset_index() if any(table.index.names) else table).astype(object)
+    if flat.columns.nlevels == 1:
+        flat = flat.replace({"defense": DEFENSE_NAMES})
+    flat = flat.rename(columns=lambda name: str(name).replace("_", " "))
+    cells = flat.map(lambda x: "–" if pd.isna(x) else f"{x:.3f}" if isinstance(x, float) else str(x))
+    return cells.rename_axis(columns=[None] * cells.columns.nlevels).reset_index(drop=True)
+
+
+def for_reading(table: pd.DataFrame) -> pd.DataFrame:
+    """`printable`, with the names that the notebooks use, and each group of rows named once."""
+    flat = printable(table).rename(columns=READ_AS)
+    for level in reversed(range(table.index.nlevels - 1)):
+        group = flat.iloc[:, : level + 1]
+        flat.iloc[(group == group.shift()).all(axis="columns").to_numpy(), level] = ""
+    return flat
+
+
+def best_cells(table: pd.DataFrame, best: str) -> np.ndarray | None:
+    """For the cells of `printable`: the `max` or `min` of each column's figures, in each group of rows."""
+    if not best:
+        return None
+    figures = printable(table).apply(lambda column: column.str.extract(r"^(\d\.\d{3})\b")[0].astype(float))
+    groups = pd.factorize(table.index.droplevel(-1))[0] if table.index.nlevels > 1 else np.zeros(len(table))
+    return (figures == figures.groupby(groups).transform(best)).to_numpy()
+
+
+def _in_bold(cells: pd.DataFrame, bold: np.ndarray | None, form: str) -> pd.DataFrame:
+    return cells if bold is None else cells.mask(bold, cells.map(form.format))
+
+
+def as_html(table: pd.DataFrame, markup: Sequence[str] = (), bold: np.ndarray | None = None) -> str:
+    safe = table.apply(lambda column: column if column.name in markup else column.map(escape)).rename(columns=escape)
+    with pd.option_context("display.max_colwidth", None):
+        return str(_in_bold(safe, bold, "<b>{}</b>").to_html(index=False, escape=False, border=0))
+
+
+def as_latex(table: pd.DataFrame, caption: str, name: str | None = None, bold: np.ndarray | None = None) -> str:
+    """Needs `\\usepackage{booktabs}`. A wide table shrinks to the line if `graphicx` is loaded too."""
+    cells = _in_bold(table.map(latex), bold, r"\textbf{{{}}}").rename(columns=latex)
+    options = {"caption": latex(caption), "label": name and f"tab:{name}", "hrules": True, "multicol_align": "c"}
+    text = str(cells.style.hide(axis="index").to_latex(**options))
+    if len(table.to_string(index=False).partition("\n")[0]) < LINE:
+        return text
+    shrink = "\\providecommand{\\resizebox}[3]{#3}\n\\resizebox{\\linewidth}{!}{%\n"
+    return text.replace("\\begin{tabular}", shrink + "\\begin{tabular}").replace("\\end{tabular}", "\\end{tabular}}")

@@ -22,6 +22,7 @@ from jupyter_core.utils import run_sync
 
 from l2w_lib.errors import InputError, NotebookError
 from l2w_lib.files import cannot_write
+from l2w_lib.parameters_cell import INJECTED, assigned
 
 KERNEL = "learn2weight"
 # glibc otherwise hands each batch's buffers back to the system, and faulting them in again costs a sixth of the time.
@@ -177,6 +178,11 @@ def _tidy(path: Path, in_place: bool) -> None:
     notebook = nbformat.read(path, 4)
     if not in_place:  # these cells point a reader of notebooks/ to the real run
         notebook.cells = [cell for cell in notebook.cells if "source-only" not in cell.metadata.get("tags", [])]
+    tagged = {tag: cell for cell in notebook.cells for tag in cell.metadata.get("tags", [])}
+    defaults, given = tagged.get("parameters"), tagged.get("injected-parameters")
+    if defaults and given and assigned(defaults.source) <= assigned(given.source):  # no default is in force
+        defaults.source = given.source.removeprefix(INJECTED).rstrip()
+        notebook.cells.remove(given)
     for cell in notebook.cells:
         if any(output.output_type == "error" for output in cell.get("outputs", [])):
             raise NotebookError(f"{path.stem} ended early, in cell {cell.execution_count}. See {path}.")

@@ -23,6 +23,7 @@ WRITES = {
     "show": ["tables/formatted/{}.csv", "tables/formatted/{}.tex"],
     "figure": ["figures/{}.png"],
 }
+WRITES["export"] = WRITES["show"]
 
 
 def listed(manifest: dict[str, Any]) -> set[str]:
@@ -41,7 +42,7 @@ def read_manifest(out: Path) -> dict[str, Any]:
 def planned(notebook: Path) -> set[str]:
     """The files that a notebook will write, as far as its source tells."""
     code = "".join("".join(cell["source"]) for cell in json.loads(notebook.read_bytes())["cells"])
-    calls = re.findall(r'run\.(save|show|figure)\(\s*"(\w+)"', code)
+    calls = re.findall(r'run\.(save|show|export|figure)\(\s*"(\w+)"', code)
     names = {pattern.format(name) for method, name in calls for pattern in WRITES[method]}
     names |= set(re.findall(r'run\.out / "(\w+\.\w+)"', code))
     return names | {f"{folder}/model.json" for folder in MODELS if f'run.out / "{folder}"' in code}

@@ -15,6 +15,7 @@ from l2w_lib.files import bundled
 from l2w_lib.plugins import is_spec, load_defense, load_object
 from l2w_lib.profiles import differences_from_profile
 from l2w_lib.running.execute import PROCESSES, Job, execute_all
+from l2w_lib.running.links import relink
 from l2w_lib.running.ownership import read_manifest
 from l2w_lib.running.results import gather, provenance, publish, staging
 from l2w_lib.workers import shared_workers
@@ -27,7 +28,7 @@ THEORY = ("09", "10")
 ALL_DOMAINS = ("domains", "attack_pairs", "table3_pairs", "table4_pairs", "tuning_domain")
 # The kinds of base that a notebook can study, where that is not all.
 BASES_OF = dict.fromkeys(("03", "04", "06"), registry.TRAINABLE) | dict.fromkeys(
-    ("08", "09", "10", "11", "14"), registry.LSTM_ONLY
+    ("00", "08", "09", "10", "11", "14"), registry.LSTM_ONLY
 )
 
 
@@ -130,6 +131,9 @@ def run(s: Settings, out: Path, only: Sequence[str] = (), scheduler: str | None 
     with staging(out, to_run) as stage:
         start = time.monotonic()
         seconds = _side_by_side(s, to_run, stage, parameters, scheduler)
+        beside = [path.name for path in notebooks(None) if path in to_run or (only and (out / path.name).is_file())]
+        for path in to_run:
+            relink(stage / path.name, out, beside)
         records = {
             path.stem: {"seconds": seconds[path], **parameters, "files": sorted([path.name, *gather(stage, path.stem)])}
             for path in to_run

@@ -59,7 +59,7 @@ def test_two_versions_are_compared_text_by_text(folder, capsys):
     assert main(["compare", "old", "old"]) == 0
     assert "do not clearly differ" in capsys.readouterr().out
     assert main(["compare", "old", "new"]) == 1
-    assert "clearly worse on: untouched" in capsys.readouterr().out
+    assert "clearly worse on: unattacked" in capsys.readouterr().out
     assert [main(["compare", "old"]), main(["compare", "old", "."])] == [2, 2]
 
 
@@ -97,7 +97,7 @@ def test_ready_made_attacks_are_scored_by_recipe_and_gated(folder):
     [
         ("random", "on random swaps"),
         ("fgsm_reversed", "on reversed swaps"),
-        ("unperturbed", "on their untouched texts"),
+        ("unperturbed", "on their unperturbed texts"),
         ("clean", "on your clean texts"),
         ("lookalikes", "did not practice on"),
     ],
