@@ -11,13 +11,14 @@ run: $(READY)
 quick paper grid pretrained: $(READY)
 	$(BIN)/l2w run $@
 
+test: export OMP_NUM_THREADS = 1
 test: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
-	L2W_CACHE=$$scratch/cache L2W_OUT=$$scratch/out $(BIN)/pytest --nbval-lax --nbval-current-env notebooks
+	L2W_CACHE=$$scratch/cache L2W_OUT=$$scratch/out $(BIN)/pytest -n 2 --dist loadfile --nbval-lax --nbval-current-env notebooks
 
 lab: $(READY)
 	$(BIN)/jupyter lab --ServerApp.root_dir=. notebooks/00_walkthrough.ipynb

@@ -41,6 +41,7 @@ dependencies:
       - confusable-homoglyphs==3.3.1
       - huggingface-hub==1.33.0
       - peft==0.22.0
+      - pytest-xdist==3.9.0
       - regex==2026.12.23
       - symspellpy==6.10.1
       - -e .

@@ -43,9 +43,15 @@ def quick_profile() -> Iterator[Row]:
 
 def _data_folder(folder: Path) -> str:
     """Links to the data, which a run with an empty cache would otherwise download again."""
-    (folder / "glove").mkdir()
-    (folder / "fdu-mtl").symlink_to(download.reviews_folder())
-    (folder / "glove" / download.GLOVE_MEMBER).symlink_to(download.glove_file())
+    places = {
+        "fdu-mtl": download.reviews_folder(),
+        f"glove/{download.GLOVE_MEMBER}": download.glove_file(),
+        download.SYNONYMS: download.synonyms_file(),
+        download.ADVGLUE: download.advglue_file(),
+    }
+    for name, place in places.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).symlink_to(place)
     return str(folder)
 
 

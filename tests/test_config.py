@@ -12,8 +12,12 @@ from l2w_lib.profiles import load_settings, parse_overrides, profile_names
 ROOT = Path(__file__).parent.parent
 
 
-def test_the_defaults_are_the_paper_profile():
-    assert load_settings("paper") == Settings()
+def test_the_paper_profile_is_the_defaults_with_bert_in_full():
+    paper = load_settings("paper")
+    changed = {name for name, value in paper if value != getattr(Settings(), name)}
+    assert {name for name in changed if not name.startswith("bert_")} == {"notebooks"}
+    assert (paper.bert_layers, paper.bert_train_reviews, paper.bert_test_reviews) == (None, None, None)
+    assert paper.bert_tokens >= 128
     assert [len(getattr(Settings(), f"table{n}_pairs")) for n in (2, 3, 4)] == [9, 6, 9]
     assert len(load_settings("grid").attack_pairs) == 182
     assert [name for name in profile_names() if load_settings(name).synthetic] == ["demo"]
@@ -62,7 +66,7 @@ def test_values_that_yaml_misreads():
 
 def test_a_file_for_real_data_does_not_inherit_the_demo(tmp_path):
     (tmp_path / "mine.yaml").write_text("corpus: fdu-mtl\nseeds: [7]\n")
-    assert load_settings(str(tmp_path / "mine.yaml")) == Settings(seeds=(7,))
+    assert load_settings(str(tmp_path / "mine.yaml")) == load_settings("paper").replace(seeds=(7,))
 
 
 @pytest.mark.parametrize("content", ["- a list", "seeds: [0", "seeds: [0]\nseeds: [1]", "", "1: 2", "profile: fast"])

@@ -75,8 +75,8 @@ def bars(axes: Axes, table: pd.DataFrame, category: str, series: dict[str, str],
     height = 0.8 / len(series)
     for number, (column, name) in enumerate(series.items()):
         places = np.arange(len(means)) + (number - (len(series) - 1) / 2) * height
-        style = {"color": color_of(column), "error_kw": {"linewidth": 1}}
-        axes.barh(places, means[column], height, xerr=errors[column], label=name, **style)
+        color = color_of(column)
+        axes.barh(places, means[column], height, xerr=errors[column], label=name, color=color, error_kw={"lw": 1})
     axes.set_yticks(range(len(means)), means.index)
     label += " (lines: standard deviation over seeds)" * bool(errors.notna().any(axis=None) and "(" not in label)
     axes.set(xlabel=label, ylabel=category, xlim=(0, 1), ylim=(len(means) - 0.5, -0.5))

@@ -17,7 +17,7 @@ from unittest.mock import patch
 import nbformat
 import papermill
 import psutil
-from jupyter_client import AsyncKernelClient, AsyncKernelManager
+from jupyter_client import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
 from l2w_lib.errors import InputError, NotebookError
@@ -87,7 +87,7 @@ class Job(NamedTuple):
 class WarmKernel(AsyncKernelManager):
     """Runs one notebook after another. Each starts with no variables, but finds the libraries imported."""
 
-    def client(self, **options: Any) -> AsyncKernelClient:
+    def client(self, **options: Any) -> Any:
         self.talking = super().client(**options)
         return self.talking
 
@@ -108,7 +108,7 @@ class WarmKernel(AsyncKernelManager):
 def _lane(waiting: deque[Job], parameters: dict[str, Any], in_place: bool) -> dict[Path, float]:
     """Take notebooks until none is left. Gives the seconds of each."""
     kernel = WarmKernel(kernel_name=KERNEL)
-    seconds = {}
+    seconds: dict[Path, float] = {}
     try:
         while True:
             try:

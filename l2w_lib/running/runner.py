@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -110,8 +110,8 @@ def _side_by_side(
     ]
     for path in paths:
         (stage / path.stem).mkdir()
-    alone = scheduler or s.jobs == 1
-    with nullcontext({}) if alone else shared_workers(s.jobs, PROCESSES) as workers:
+    with ExitStack() as stack:
+        workers = {} if scheduler or s.jobs == 1 else stack.enter_context(shared_workers(s.jobs, PROCESSES))
         return execute_all(jobs, parameters, {"L2W_SCHEDULER": scheduler or "", **workers}, min(s.jobs, MOST_KERNELS))
 
 

@@ -1,0 +1,66 @@
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from l2w_lib.running.links import relink
+
+ROOT = Path(__file__).parent.parent
+SOURCES = sorted(ROOT.glob("notebooks/*.ipynb"))
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *SOURCES, *ROOT.glob("outputs/[pg]*/*.ipynb")]
+
+
+def prose(path):
+    if path.suffix == ".md":
+        return re.sub(r"```.*?```", "", path.read_text(encoding="utf-8"), flags=re.DOTALL)
+    return "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown")
+
+
+def links(text):
+    return re.findall(r"\]\((?!https?:)([^()\s]+)\)", re.sub(r"`[^`]*`", "", text))
+
+
+def anchors(path):
+    titles = re.findall(r"^#+ (.*)", prose(path), re.MULTILINE)
+    return [re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_every_link_leads_somewhere_in_the_project(page):
+    for link in links(prose(page)):
+        name, _, anchor = link.partition("#")
+        target = (page.parent / name).resolve() if name else page
+        assert target.exists(), link
+        assert target.is_relative_to(ROOT.resolve()), link
+        assert not anchor or anchor in anchors(target), link
+
+
+@pytest.mark.parametrize("at", range(len(SOURCES)))
+def test_a_notebook_begins_and_ends_with_its_neighbors_and_the_contents(at):
+    before, after = ([path.name for path in part] for part in (SOURCES[:at][-1:], SOURCES[at + 1 :][:1]))
+    cells = nbformat.read(SOURCES[at], 4).cells
+    assert links(cells[0].source) == links(cells[-1].source) == [*before, "../README.md#the-notebooks", *after]
+
+
+@pytest.mark.parametrize(
+    ("inside", "expected"),
+    [
+        (
+            True,
+            [
+                "01_data_and_similarity.ipynb",
+                "../../../README.md#the-notebooks",
+                "../../paper/03_perturbation_sets.ipynb",
+            ],
+        ),
+        (False, ["01_data_and_similarity.ipynb"]),
+    ],
+)
+def test_an_executed_copy_keeps_only_links_that_work_from_its_folder(tmp_path, inside, expected):
+    copy = tmp_path / "copy.ipynb"
+    copy.write_bytes(SOURCES[2].read_bytes())
+    relink(copy, ROOT / "outputs/runs/mine" if inside else tmp_path, [SOURCES[1].name])
+    navigation = nbformat.read(copy, 4).cells[0].source
+    assert links(navigation) == expected
+    assert "Contents" in navigation

@@ -1,0 +1,72 @@
+"""A kernel that someone keeps using: cells are edited, and run again."""
+
+from pathlib import Path
+
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+from l2w_lib import InputError, notebook
+from l2w_lib.audit.parameters import audit_parameters
+
+CELL = 'profile = "demo"\noverrides = {}\n'
+START = "from l2w_lib.notebook import start\nrun = start(globals())\ns = run.settings"
+
+
+@pytest.fixture
+def kernel(tmp_path, monkeypatch):
+    """Runs cells, then the one that reads the parameters. Gives the settings and the banner."""
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    banners = []
+    monkeypatch.setattr(notebook, "say", banners.append)
+    shell = InteractiveShell(config=Config({"HistoryManager": {"enabled": False}}))
+
+    def run(*cells):
+        for cell in (*cells, START):
+            shell.run_cell(cell, store_history=True).raise_error()
+        return shell.user_ns["s"], banners[-1]
+
+    yield run
+    shell.restore_sys_module_state()
+
+
+def test_a_setting_counts_while_it_is_in_the_cell(kernel):
+    s, banner = kernel(CELL)
+    assert (s.epsilon, "Changed" in banner) == (0.4, False)
+    s, banner = kernel(CELL + "epsilon = 0.2")
+    assert (s.epsilon, "`epsilon = 0.2`" in banner) == (0.2, True)
+    assert kernel(CELL)[0].epsilon == 0.4
+
+
+def test_scratch_variables_and_the_notebook_s_own_change_nothing(kernel):
+    plain, _ = kernel(CELL + "sets = 2")
+    assert kernel("x = 3", "sets = ['a list']\nresults = 1")[0] == plain
+    assert kernel("y = 4", CELL + "sets = 2", "z = 5")[0] == plain
+
+
+def test_papermill_s_cell_wins(kernel):
+    s, _ = kernel(CELL + "epsilon = 0.2", "# Parameters\nepsilon = 0.3\n")
+    assert s.epsilon == 0.3
+
+
+def test_a_misspelled_setting_is_one_line_and_can_be_corrected(kernel):
+    with pytest.raises(InputError, match="Did you mean 'epsilon'") as caught:
+        kernel(CELL + "epsilom = 0.2")
+    assert len(caught.value._render_traceback_()) == 1
+    assert kernel(CELL + "epsilon = 0.2")[0].epsilon == 0.2
+
+
+def test_the_audit_takes_paths_empty_lists_and_a_dictionary_of_settings():
+    typed = {"target": Path("a.csv"), "attack": Path("b.csv"), "target_test": [], "adversarial": None}
+    given = audit_parameters(typed | {"settings": {"epsilon": 0.2, "embeddings": Path("v.txt")}})
+    assert (given.target, given.attack, given.target_test, given.adversarial) == ("a.csv", ["b.csv"], None, [])
+    assert given.settings == ["epsilon=0.2", "embeddings=v.txt"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [({"attack": "b.csv"}, "attack is set, but target is not"), ({"target": ["a", "b"]}, "target cannot be")],
+)
+def test_the_audit_does_not_fall_back_on_the_demo(typed, message):
+    with pytest.raises(InputError, match=message):
+        audit_parameters(typed)
