@@ -12,6 +12,11 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Compressed bytes hold the time, and every worker must give a test the same name."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session", autouse=True)
 def session_cache(tmp_path_factory):
     """No test reads or writes the user's cache, or their results."""

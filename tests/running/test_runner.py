@@ -131,7 +131,7 @@ def test_a_warm_kernel_keeps_its_imports_and_no_variable(with_notebooks, tmp_pat
     second = "import sys; assert 'wave' in sys.modules and 'left' not in globals()"
     assert with_notebooks("--jobs", "1", n01="import wave; left = 1", n02=second) == 0
     cells = nbformat.read(tmp_path / "out {1}/02_made_up.ipynb", 4).cells
-    assert [cell.execution_count for cell in cells] == [1, 2, 3]
+    assert [cell.execution_count for cell in cells] == [1, 3]  # the two cells of parameters are shown as one
 
 
 def test_all_notebooks_share_the_same_workers_and_hear_of_their_errors(with_notebooks, tmp_path):
