@@ -21,6 +21,8 @@ from l2w_lib.running.results import gather, provenance, publish, staging
 from l2w_lib.workers import shared_workers
 
 MOST_KERNELS = 4  # each holds half a gigabyte, and mostly waits for the workers
+LONGEST = ("12", "14")  # side by side, these start first: at the end they would leave the other cores idle
+ORIGIN = ("commit", "hardware")  # kept for each notebook, since `--only` may run it later and elsewhere
 # For the notebooks that need only some domains: the settings that name them.
 DOMAINS_OF = {"01": ("domains",), "02": ("attack_pairs",), "12": ("table3_pairs", "tuning_domain")}
 DOMAINS_OF["13"] = ("table3_pairs",)
@@ -99,6 +101,7 @@ def _side_by_side(
     s: Settings, paths: list[Path], stage: Path, parameters: dict[str, Any], scheduler: str | None
 ) -> dict[Path, float]:
     """Each notebook writes to a folder of its own in `stage`. Their steps share `jobs` workers, or the cluster."""
+    paths = sorted(paths, key=lambda path: s.jobs == 1 or path.stem[:2] not in LONGEST)
     jobs = [
         Job(
             path,
@@ -134,17 +137,16 @@ def run(s: Settings, out: Path, only: Sequence[str] = (), scheduler: str | None 
         beside = [path.name for path in notebooks(None) if path in to_run or (only and (out / path.name).is_file())]
         for path in to_run:
             relink(stage / path.name, out, beside)
+        now = provenance()
+        shared = parameters | {key: now[key] for key in ORIGIN}
         records = {
-            path.stem: {"seconds": seconds[path], **parameters, "files": sorted([path.name, *gather(stage, path.stem)])}
+            path.stem: {"seconds": seconds[path], **shared, "files": sorted([path.name, *gather(stage, path.stem)])}
             for path in to_run
         }
-        earlier = {
-            name: record for name, record in read_manifest(out).get("notebooks", {}).items() if name[0].isdigit()
-        }
-        kept = {name: record for name, record in earlier.items() if only and name not in records}
+        kept = {name: record for name, record in _earlier_records(out).items() if only and name not in records}
         records = dict(sorted((kept | records).items()))
         manifest = {
-            **provenance(),
+            **now,
             "synthetic": s.synthetic,
             "parameters": s.model_dump(mode="json"),
             "data": corpus.data_digests(s),
@@ -158,6 +160,16 @@ def run(s: Settings, out: Path, only: Sequence[str] = (), scheduler: str | None 
         if _science(record) != _science(parameters):
             print(f"Note: {name} in this folder is from a run with other settings; see manifest.json.", file=sys.stderr)
     print(f"Done. Executed notebooks, tables/ and figures/ are in {out}")
+
+
+def _earlier_records(out: Path) -> dict[str, dict[str, Any]]:
+    """A record that names no origin has that of its manifest."""
+    manifest = read_manifest(out)
+    return {
+        name: record | {key: record.get(key, manifest.get(key)) for key in ORIGIN}
+        for name, record in manifest.get("notebooks", {}).items()
+        if name[0].isdigit()
+    }
 
 
 def _science(record: dict[str, Any]) -> tuple[str, dict[str, Any]]:

@@ -145,3 +145,25 @@ def test_all_notebooks_share_the_same_workers_and_hear_of_their_errors(with_note
     ids = [word for name in ("01", "02", "03") for word in (tmp_path / "out {1}" / name).read_text().split()]
     assert len(ids) == 27
     assert len(set(ids)) <= 2
+
+
+@pytest.mark.parametrize(("jobs", "news"), [("1", "[3/3] 14_made_up"), ("2", "[1/3] 14_made_up")])
+def test_side_by_side_a_long_notebook_starts_first(with_notebooks, capsys, jobs, news):
+    assert with_notebooks("--jobs", jobs, n01="1", n02="1", n14="1") == 0
+    assert news in capsys.readouterr().err
+
+
+def test_a_notebook_that_is_kept_keeps_its_commit_and_hardware(with_notebooks, tmp_path):
+    path = tmp_path / "out {1}/manifest.json"
+    assert with_notebooks(n01="1", n02="1") == 0
+    released = json.loads(path.read_text()) | {"commit": "older", "hardware": {"processor": "another"}}
+    for record in released["notebooks"].values():
+        del record["commit"], record["hardware"]
+    path.write_text(json.dumps(released))
+
+    for _ in range(2):
+        assert with_notebooks("--only", "02") == 0
+    manifest = json.loads(path.read_text())
+    kept, new = manifest["notebooks"].values()
+    assert (kept["commit"], kept["hardware"]) == ("older", {"processor": "another"})
+    assert new["hardware"] == manifest["hardware"] != kept["hardware"]
