@@ -143,7 +143,7 @@ def run(s: Settings, out: Path, only: Sequence[str] = (), scheduler: str | None 
             path.stem: {"seconds": seconds[path], **shared, "files": sorted([path.name, *gather(stage, path.stem)])}
             for path in to_run
         }
-        kept = {name: record for name, record in _earlier_records(out).items() if only and name not in records}
+        kept = {name: record for name, record in _earlier_records(out, s).items() if only and name not in records}
         records = dict(sorted((kept | records).items()))
         manifest = {
             **now,
@@ -157,20 +157,18 @@ def run(s: Settings, out: Path, only: Sequence[str] = (), scheduler: str | None 
         }
         publish(stage, out, manifest)
     for name, record in kept.items():
-        if _science(record) != _science(parameters):
+        if record["other_settings"]:
             print(f"Note: {name} in this folder is from a run with other settings; see manifest.json.", file=sys.stderr)
     print(f"Done. Executed notebooks, tables/ and figures/ are in {out}")
 
 
-def _earlier_records(out: Path) -> dict[str, dict[str, Any]]:
-    """A record that names no origin has that of its manifest."""
-    manifest = read_manifest(out)
-    return {
-        name: record | {key: record.get(key, manifest.get(key)) for key in ORIGIN}
-        for name, record in manifest.get("notebooks", {}).items()
-        if name[0].isdigit()
-    }
-
-
-def _science(record: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    return record["profile"], {name: value for name, value in record["overrides"].items() if name != "jobs"}
+def _earlier_records(out: Path, s: Settings) -> dict[str, dict[str, Any]]:
+    """Each takes from its manifest what a new one would overwrite: its origin, and its settings that are not `s`."""
+    manifest, now = read_manifest(out), s.model_dump(mode="json", exclude={"jobs", "notebooks"})
+    records = {name: record for name, record in manifest.get("notebooks", {}).items() if name[0].isdigit()}
+    for record in records.values():
+        record |= {key: record.get(key, manifest[key]) for key in ORIGIN}
+        given = {"profile": record["profile"], **record["overrides"]}
+        then = manifest["parameters"] | given | record.get("other_settings", {})
+        record["other_settings"] = {name: then[name] for name in now if then.get(name, now[name]) != now[name]}
+    return records

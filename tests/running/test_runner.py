@@ -153,17 +153,20 @@ def test_side_by_side_a_long_notebook_starts_first(with_notebooks, capsys, jobs,
     assert news in capsys.readouterr().err
 
 
-def test_a_notebook_that_is_kept_keeps_its_commit_and_hardware(with_notebooks, tmp_path):
+def test_a_notebook_that_is_kept_keeps_its_origin_and_settings(with_notebooks, tmp_path, capsys):
     path = tmp_path / "out {1}/manifest.json"
     assert with_notebooks(n01="1", n02="1") == 0
     released = json.loads(path.read_text()) | {"commit": "older", "hardware": {"processor": "another"}}
+    released["parameters"]["bert_tokens"] = 7  # the profile has changed since
     for record in released["notebooks"].values():
         del record["commit"], record["hardware"]
     path.write_text(json.dumps(released))
 
-    for _ in range(2):
-        assert with_notebooks("--only", "02") == 0
+    assert with_notebooks("--only", "02", "--set", "sets=2") == 0
+    assert with_notebooks("--only", "02", "--jobs", "1") == 0
+    assert "01_made_up in this folder is from a run with other settings" in capsys.readouterr().err
     manifest = json.loads(path.read_text())
     kept, new = manifest["notebooks"].values()
     assert (kept["commit"], kept["hardware"]) == ("older", {"processor": "another"})
     assert new["hardware"] == manifest["hardware"] != kept["hardware"]
+    assert kept["other_settings"] == {"bert_tokens": 7}
