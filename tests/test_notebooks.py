@@ -56,6 +56,12 @@ def test_the_reference_run_has_every_cell_and_the_readme_repeats_it():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     for mean in [table2.after_attack.mean(), *table3.groupby("defense").accuracy.mean()[list(PAPER_DEFENSES)]]:
         assert f"{mean:.3f} ±" in readme
+    before, after, control = (f"{table2[name].mean():.0%}" for name in ("original", "after_attack", "random_control"))
+    assert f"from {before} right to {after}. As many random changes leave it at {control}" in readme
+    shares = table3.groupby("defense").accuracy.mean().map("{:.0%}".format)
+    assert shares.learn2weight == shares.none
+    assert f"It scores {shares.none} under attack, as does no defense" in readme
+    assert f"helps a little** ({shares.adversarial_training})" in readme
     for number, verdict in claims.groupby("claim").verdict.last().items():
         assert re.search(rf"^\| {number} \|[^|]*\| {verdict} \|", readme, re.MULTILINE)
 
@@ -73,3 +79,4 @@ def test_the_pretrained_run_has_every_cell_and_the_readme_repeats_it():
     ]
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert [f"{figure:.3f}" for figure in quoted if f"{figure:.3f}" not in readme] == []
+    assert f"{quoted[0]:.0%}, where the small classifier has {quoted[1]:.0%}" in readme
