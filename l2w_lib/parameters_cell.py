@@ -45,5 +45,5 @@ def parameters(namespace: dict[str, Any], marks: Sequence[str], known: Collectio
         name: value
         for name, value in namespace.items()
         if name in names and not (name.startswith("_") or name.isupper() or name in KERNEL_NAMES)
-        if name in known or not (callable(value) or isinstance(value, ModuleType))
+        if not isinstance(value, ModuleType) and (name in known or not callable(value))
     }

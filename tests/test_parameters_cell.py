@@ -8,6 +8,7 @@ from traitlets.config import Config
 
 from l2w_lib import InputError, notebook
 from l2w_lib.audit.parameters import audit_parameters
+from l2w_lib.parameters_cell import parameters
 
 CELL = 'profile = "demo"\noverrides = {}\n'
 START = "from l2w_lib.notebook import start\nrun = start(globals())\ns = run.settings"
@@ -70,3 +71,8 @@ def test_the_audit_takes_paths_empty_lists_and_a_dictionary_of_settings():
 def test_the_audit_does_not_fall_back_on_the_demo(typed, message):
     with pytest.raises(InputError, match=message):
         audit_parameters(typed)
+
+
+def test_with_no_history_a_module_named_like_a_setting_is_no_setting():
+    namespace = {"profile": "demo", "readings": pytest, "epsilon": 0.2}
+    assert parameters(namespace, ("profile",), {"readings", "epsilon"}) == {"profile": "demo", "epsilon": 0.2}
