@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 TOKENS_A_PASS = 1024  # more would only add padding and memory on a CPU
+PADDING = 24  # tokens. A row that needs more is cheaper in the next pass.
 WIDE = 256  # a narrower layer does not repay the copying of its input
 
 
@@ -14,7 +15,11 @@ def by_length(lengths: Sequence[int]) -> Iterator[list[int]]:
     """Row numbers for each pass, the longest first. Rows of about one length go together."""
     waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
     while waiting:
-        yield [waiting.pop() for _ in range(min(TOKENS_A_PASS // max(lengths[waiting[-1]], 1) + 1, len(waiting)))]
+        rows = [waiting.pop()]
+        longest = lengths[rows[0]]
+        while waiting and len(rows) * longest <= TOKENS_A_PASS and longest - lengths[waiting[-1]] <= PADDING:
+            rows.append(waiting.pop())
+        yield rows
 
 
 class OneDNNLinear(nn.Linear):
@@ -27,7 +32,9 @@ class OneDNNLinear(nn.Linear):
 
 
 def with_quick_layers(network: Any) -> Any:
-    if torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512":
+    """Only on such a processor: on Intel's own, the copying makes oneDNN the slower by a seventh."""
+    processor = getattr(torch.cpu, "get_capabilities", dict)()  # an older torch cannot say
+    if torch.backends.mkldnn.is_available() and processor.get("avx512_f") and "AMD" in processor.get("cpu_name", ""):
         for layer in network.modules():
             if type(layer) is nn.Linear and min(layer.weight.shape) >= WIDE:
                 layer.__class__ = OneDNNLinear

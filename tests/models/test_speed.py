@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from l2w_lib.models.speed import TOKENS_A_PASS, OneDNNLinear, by_length, with_quick_layers
+from l2w_lib.models.speed import PADDING, TOKENS_A_PASS, OneDNNLinear, by_length, with_quick_layers
 
 
 @given(st.lists(st.integers(0, 1500), max_size=40))
@@ -15,13 +15,27 @@ def test_each_row_is_in_one_pass_of_bounded_size(lengths):
     for rows in passes:
         assert lengths[rows[0]] == max(lengths[row] for row in rows)
         assert (len(rows) - 1) * lengths[rows[0]] <= TOKENS_A_PASS
+        assert lengths[rows[0]] - min(lengths[row] for row in rows) <= PADDING
+
+
+def test_rows_of_about_one_length_share_a_pass():
+    assert list(by_length([10, 300, 12, 290, 11])) == [[1, 3], [2, 4, 0]]
+
+
+@pytest.mark.parametrize(
+    "processor", [{"cpu_name": "Intel Xeon", "avx512_f": True}, {"cpu_name": "AMD EPYC", "avx512_f": False}, {}]
+)
+def test_other_processors_keep_the_plain_layers(processor, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: processor, raising=False)
+    assert type(with_quick_layers(torch.nn.Linear(256, 256))) is torch.nn.Linear
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
 @pytest.mark.parametrize("bias", [True, False])
 @pytest.mark.parametrize("shape", [(256,), (3, 256), (2, 5, 256), (0, 256)])
 def test_a_quick_layer_gives_the_plain_outputs_and_gradients(shape, bias, monkeypatch):
-    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    processor = {"cpu_name": "AMD EPYC", "avx512_f": True}
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: processor, raising=False)
     torch.manual_seed(0)
     plain = torch.nn.Sequential(torch.nn.Linear(256, 300, bias), torch.nn.GELU(), torch.nn.Linear(300, 2))
     quick = with_quick_layers(copy.deepcopy(plain))
