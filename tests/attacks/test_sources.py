@@ -8,7 +8,7 @@ import pytest
 from tiny_models import ARCHITECTURES, tiny_checkpoint
 
 from l2w_lib import InputError, SimilarDomainAttack
-from l2w_lib.attacks import attack_texts, make_attack, make_source
+from l2w_lib.attacks import attack_texts, make_attack, make_source, word_search
 from l2w_lib.attacks.sources.spelling import HOMOGLYPHS, INVISIBLE, LEET
 from l2w_lib.data.advglue import advglue
 from l2w_lib.data.text import token_spans
@@ -79,6 +79,17 @@ def test_a_search_beats_chance_and_can_be_reversed(algorithm, source, s, lstm, n
     aimed, chance = make_attack(algorithm, own), confidence(make_attack("random", own))
     assert confidence(aimed) < chance - 0.1
     assert confidence(dataclasses.replace(aimed, direction=-1)) > chance
+
+
+@pytest.mark.parametrize("algorithm", ["fgsm", "salient"])
+def test_answers_from_the_gradients_pass_stop_where_a_pass_of_their_own_would(
+    algorithm, source, s, lstm, novels, monkeypatch
+):
+    attack, test = make_attack(algorithm, s, source), novels.test.head(40)
+    quick = attack_texts(attack, lstm, test.texts, test.labels, 0)
+    monkeypatch.setitem(word_search.SEARCHES, attack.search, lambda *given: word_search._by_gradient(*given))
+    assert quick.equals(attack_texts(attack, lstm, test.texts, test.labels, 0))
+    assert (quick.status == "successful").any()
 
 
 def test_the_search_without_gradients_takes_any_classifier(s, novels):
