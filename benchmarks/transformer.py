@@ -33,10 +33,12 @@ def pretrained_attack() -> Iterator[Row]:
     model = StudyDefender(S, "books", 0).base
     kept = substitute_view(model, data(S, "books", 0).test.head(2 * REVIEWS)).head(REVIEWS)
     source = Synonyms.from_options(S)
-    model.lexicon.remembered.clear()
-    start = time.process_time()
-    ours = attack_texts(make_attack("salient", S, source), model, kept.texts, kept.labels, 0)
-    found = {"l2w": {"seconds": time.process_time() - start, "texts": list(ours["adversarial"])}}
+    found = {}
+    for system, algorithm in (("l2w", "salient"), ("l2w_textfooler", "textfooler")):
+        model.lexicon.remembered.clear()
+        start = time.process_time()
+        ours = attack_texts(make_attack(algorithm, S, source), model, kept.texts, kept.labels, 0)
+        found[system] = {"seconds": time.process_time() - start, "texts": list(ours["adversarial"])}
     table = {word: list(filter(is_word, others)) for word, others in source.table.items()}
     task = {"model": S.base, "synonyms": table, "epsilon": S.epsilon, "texts": kept.texts}
     with tempfile.TemporaryDirectory() as folder:
