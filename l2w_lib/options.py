@@ -44,7 +44,7 @@ class DeviceOptions(Options):
 
 
 class FrozenOptions(DeviceOptions):
-    bfloat16: bool = setting(False, "Run pretrained bases and language models in 16 bits on hardware built for it.")
+    bfloat16: bool = setting(False, "Run pretrained bases, language models and BERT in 16 bits on hardware for it.")
 
 
 class BaseOptions(FrozenOptions, TokenOptions):
@@ -65,7 +65,7 @@ class TrainingOptions(DeviceOptions):
     train_vectors: bool = setting(False, "A new model trains its word vectors too. They are then frozen for a defense.")
 
 
-class BertOptions(DeviceOptions):
+class BertOptions(FrozenOptions):
     bert_checkpoint: str = setting("google-bert/bert-base-uncased", "A Hugging Face name or folder, or `untrained`.")
     bert_tokens: Count = setting(64, "Word pieces that BERT reads and attacks.", ge=3)
     bert_layers: Count | None = setting(4, "Top layers of BERT that are fine-tuned; null takes every one.")

@@ -14,3 +14,4 @@ bert_test_reviews: null
 bert_epochs: 3
 bert_stop_loss: 0.5
 bert_rate: 3.0e-5
+bfloat16: true

@@ -1,5 +1,6 @@
 """BERT, or any other encoder, as a substitute. It has its own word pieces and vectors; only whole words are swapped."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from l2w_lib.data.splits import Reviews
 from l2w_lib.data.word_pieces import WordPieces
 from l2w_lib.models.base import Batch, TextModel, pick_device
 from l2w_lib.models.pretrained import load_checkpoint
+from l2w_lib.models.speed import has_16_bits
 from l2w_lib.models.training import cross_entropy, optimize, passes
 from l2w_lib.options import BertOptions
 from l2w_lib.seeding import seeded
@@ -22,6 +24,7 @@ class Bert(TextModel):
     """The mean of BERT's last states and a linear layer. The top `layers` learn, or all but the word vectors."""
 
     batch_size = BATCH
+    mixed = False  # products in 16 bits; the weights and their updates stay in 32
 
     def __init__(self, lexicon: Lexicon, encoder: Any, *, classes: int, layers: int | None) -> None:
         super().__init__(lexicon, classes=classes)
@@ -32,7 +35,8 @@ class Bert(TextModel):
         self.head = torch.nn.Linear(encoder.config.hidden_size, classes)
 
     def forward(self, batch: Batch) -> Tensor:
-        states = self.encoder(inputs_embeds=batch.vectors, attention_mask=batch.mask).last_hidden_state
+        with torch.autocast(self.device.type, torch.bfloat16) if self.mixed else nullcontext():
+            states = self.encoder(inputs_embeds=batch.vectors, attention_mask=batch.mask).last_hidden_state
         return self.head((states * batch.mask[..., None]).sum(1) / batch.lengths[:, None])
 
     def learned(self) -> dict[str, np.ndarray]:
@@ -55,7 +59,9 @@ def starting_bert(words: Lexicon, classes: int, s: BertOptions, seed: int) -> Be
             vectors = encoder.get_input_embeddings().weight.detach().numpy()
             lexicon = WordPieces(checkpoint.tokenizer, vectors, min(s.bert_tokens, checkpoint.max_tokens))
         model = Bert(lexicon, encoder, classes=classes, layers=s.bert_layers)
-    return model.to(pick_device(s.device, pretrained=s.bert_checkpoint != "untrained")).eval()
+    device = pick_device(s.device, pretrained=s.bert_checkpoint != "untrained")
+    model.mixed = s.bfloat16 and has_16_bits(device)
+    return model.to(device).eval()
 
 
 def train_bert(words: Lexicon, train: Reviews, s: BertOptions, seed: int) -> Bert:

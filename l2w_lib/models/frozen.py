@@ -8,6 +8,7 @@ import torch
 from l2w_lib.data import demo
 from l2w_lib.models.base import pick_device
 from l2w_lib.models.pretrained import Checkpoint, load_checkpoint
+from l2w_lib.models.speed import has_16_bits
 from l2w_lib.options import STAND_IN, FrozenOptions
 from l2w_lib.seeding import seeded
 
@@ -35,12 +36,8 @@ def open_checkpoint(name: str, kind: Any, revision: str | None = None) -> Checkp
 
 
 def placed(network: Any, s: FrozenOptions) -> Any:
-    """On its device, and in 16 bits if that is asked for. Hardware that only emulates them would be slower."""
+    """On its device, and in 16 bits if that is asked for."""
     device = pick_device(s.device, pretrained=True)
     if not s.bfloat16:
         return network.to(device)
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return network.to(device, torch.bfloat16 if native else torch.float32)
+    return network.to(device, torch.bfloat16 if has_16_bits(device) else torch.float32)

@@ -1,4 +1,4 @@
-"""Two ways to run a transformer sooner on a CPU. Neither changes an answer by more than rounding."""
+"""Ways to run a transformer sooner. None changes an answer by more than rounding."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -22,11 +22,19 @@ def by_length(lengths: Sequence[int]) -> Iterator[list[int]]:
         yield rows
 
 
+def has_16_bits(device: torch.device) -> bool:
+    """Hardware that only emulates them would be slower than in 32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 class OneDNNLinear(nn.Linear):
     """torch's usual product is Intel's MKL, which runs at half of oneDNN's speed on an AMD processor with AVX-512."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not (input.is_cpu and input.dtype == torch.float32 and input.numel()):
+        in_32_bits = input.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+        if not (input.is_cpu and in_32_bits and input.numel()):
             return super().forward(input)
         return super().forward(input.reshape(-1, self.in_features).to_mkldnn()).to_dense().view(*input.shape[:-1], -1)
 

@@ -8,7 +8,7 @@ from tiny_models import ARCHITECTURES, tiny_checkpoint
 
 from l2w_lib.attacks import FGSM, attack_texts
 from l2w_lib.errors import InputError
-from l2w_lib.models import base
+from l2w_lib.models import base, bert
 from l2w_lib.models.base import pick_device
 from l2w_lib.models.bert import starting_bert
 from l2w_lib.models.training import optimize
@@ -75,6 +75,16 @@ def test_any_encoder_is_a_substitute_with_its_own_weights(architecture, s, lstm,
     swapped = re.fullmatch(r"So (\w+), zebra (\w+)!", found.adversarial[0])
     assert swapped[1] != "good"
     assert swapped[2] != "film"
+
+
+@pytest.mark.parametrize("native", [False, True])
+def test_bert_in_16_bits_keeps_its_weights_and_nearly_its_answers(native, s, lstm, novels, monkeypatch):
+    monkeypatch.setattr(bert, "has_16_bits", lambda device: native)
+    full, half = (starting_bert(lstm.lexicon, 2, s.replace(bfloat16=wanted), 0) for wanted in (False, True))
+    reviews = lstm.ids(novels.test.texts[:8])
+    assert {weight.dtype for weight in half.parameters()} == {torch.float32}
+    assert np.array_equal(half.logits(reviews), full.logits(reviews)) != native
+    np.testing.assert_allclose(half.logits(reviews), full.logits(reviews), atol=0.02)
 
 
 @pytest.mark.parametrize(("listed", "works", "expected"), [(1, 1, "cuda"), (1, 0, "cpu"), (0, 0, "cpu")])
