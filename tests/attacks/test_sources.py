@@ -85,7 +85,7 @@ def test_a_search_beats_chance_and_can_be_reversed(algorithm, source, s, lstm, n
 def test_answers_from_the_gradients_pass_stop_where_a_pass_of_their_own_would(
     algorithm, source, s, lstm, novels, monkeypatch
 ):
-    attack, test = make_attack(algorithm, s, source), novels.test.head(40)
+    attack, test = make_attack(algorithm, s.replace(candidates=source)), novels.test.head(40)
     quick = attack_texts(attack, lstm, test.texts, test.labels, 0)
     monkeypatch.setitem(word_search.SEARCHES, attack.search, lambda *given: word_search._by_gradient(*given))
     assert quick.equals(attack_texts(attack, lstm, test.texts, test.labels, 0))
