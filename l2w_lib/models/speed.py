@@ -41,7 +41,7 @@ class OneDNNLinear(nn.Linear):
 
 def with_quick_layers(network: Any) -> Any:
     """Only on such a processor: on Intel's own, the copying makes oneDNN the slower by a seventh."""
-    processor = getattr(torch.cpu, "get_capabilities", dict)()  # an older torch cannot say
+    processor: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()  # an older torch cannot say
     if torch.backends.mkldnn.is_available() and processor.get("avx512_f") and "AMD" in processor.get("cpu_name", ""):
         for layer in network.modules():
             if type(layer) is nn.Linear and min(layer.weight.shape) >= WIDE:
