@@ -15,7 +15,7 @@ ROOT = Path(__file__).parent.parent
 def test_the_paper_profile_is_the_defaults_with_bert_in_full():
     paper = load_settings("paper")
     changed = {name for name, value in paper if value != getattr(Settings(), name)}
-    assert {name for name in changed if not name.startswith("bert_")} == {"notebooks"}
+    assert {name for name in changed if not name.startswith("bert_")} == {"notebooks", "bfloat16"}
     assert (paper.bert_layers, paper.bert_train_reviews, paper.bert_test_reviews) == (None, None, None)
     assert paper.bert_tokens >= 128
     assert [len(getattr(Settings(), f"table{n}_pairs")) for n in (2, 3, 4)] == [9, 6, 9]
