@@ -52,6 +52,7 @@ def compare(run: Path, reference: Path) -> pd.DataFrame:
         if not all(path.is_file() for path in paths):
             continue
         ours, theirs = (_cells(path, keys, measures) for path in paths)
+        theirs = theirs[(theirs["count"] > 1) | (theirs["var"] > 0)]  # else nothing says how near is near enough
         # Three seeds say little about one cell's spread, so it is at least that of like cells.
         usual = theirs.groupby([*pools, "measure"])["var"].transform("mean")
         theirs["var"] = np.fmax(theirs["var"], usual)

@@ -79,6 +79,19 @@ def test_compare_allows_the_spread_over_seeds_and_no_more(tmp_path, capsys):
     assert main(["compare", str(tmp_path), reference]) == 2
 
 
+@pytest.mark.parametrize(("values", "status"), [([0.05], 0), ([0.05, 0.051], 1)])
+def test_compare_judges_a_similarity_only_where_the_reference_has_a_spread(values, status, tmp_path):
+    for name, found in (("run", [0.09]), ("reference", values)):
+        tables = tmp_path / name / "tables"
+        tables.mkdir(parents=True)
+        pair = {"target": "books", "attack": "dvd"}
+        similarity = pd.DataFrame({**pair, "metric": "transfer_loss", "value": found})
+        similarity.rename_axis("seed").to_csv(tables / "similarity.csv")
+        table3 = pd.DataFrame({**pair, "defense": "none", "accuracy": [0.6], "clean_accuracy": 0.8, "n": 300})
+        table3.rename_axis("seed").to_csv(tables / "table3.csv")
+    assert main(["compare", str(tmp_path / "run"), str(tmp_path / "reference")]) == status
+
+
 def test_compare_reads_our_defense_in_table_4_where_both_runs_have_it(tmp_path, capsys):
     def run(name, **more):
         (tmp_path / name / "tables").mkdir(parents=True)
