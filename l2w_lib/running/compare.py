@@ -52,7 +52,8 @@ def compare(run: Path, reference: Path) -> pd.DataFrame:
         if not all(path.is_file() for path in paths):
             continue
         ours, theirs = (_cells(path, keys, measures) for path in paths)
-        theirs = theirs[(theirs["count"] > 1) | (theirs["var"] > 0)]  # else nothing says how near is near enough
+        if name == "similarity":  # the others depend on the texts alone, so with one seed they must be equal
+            theirs = theirs[(theirs["count"] > 1) | (theirs["metric"] != "transfer_loss")]
         # Three seeds say little about one cell's spread, so it is at least that of like cells.
         usual = theirs.groupby([*pools, "measure"])["var"].transform("mean")
         theirs["var"] = np.fmax(theirs["var"], usual)
