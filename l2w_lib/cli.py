@@ -4,6 +4,7 @@ import argparse
 import importlib.metadata
 import io
 import json
+import os
 import signal
 import sys
 import tempfile
@@ -156,10 +157,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     before = signal.signal(signal.SIGTERM, _interrupt)
     try:
-        return args.function(args) or 0
+        status = args.function(args) or 0
+        sys.stdout.flush()
+        return status
     except (InputError, NotebookError) as error:
         print(f"l2w: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
+    except BrokenPipeError:  # as after `| head`; Python would meet it again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except KeyboardInterrupt:
         print("l2w: Stopped. Earlier results are as they were, and finished steps are cached.", file=sys.stderr)
         return 130

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -79,13 +80,16 @@ def test_compare_allows_the_spread_over_seeds_and_no_more(tmp_path, capsys):
     assert main(["compare", str(tmp_path), reference]) == 2
 
 
-@pytest.mark.parametrize(("values", "status"), [([0.05], 0), ([0.05, 0.051], 1)])
-def test_compare_judges_a_similarity_only_where_the_reference_has_a_spread(values, status, tmp_path):
+@pytest.mark.parametrize(
+    ("metric", "values", "status"),
+    [("transfer_loss", [0.05], 0), ("transfer_loss", [0.05, 0.051], 1), ("mmd", [0.089], 1), ("mmd", [0.09], 0)],
+)
+def test_compare_leaves_out_only_a_transfer_loss_with_no_spread(metric, values, status, tmp_path):
     for name, found in (("run", [0.09]), ("reference", values)):
         tables = tmp_path / name / "tables"
         tables.mkdir(parents=True)
         pair = {"target": "books", "attack": "dvd"}
-        similarity = pd.DataFrame({**pair, "metric": "transfer_loss", "value": found})
+        similarity = pd.DataFrame({**pair, "metric": metric, "value": found})
         similarity.rename_axis("seed").to_csv(tables / "similarity.csv")
         table3 = pd.DataFrame({**pair, "defense": "none", "accuracy": [0.6], "clean_accuracy": 0.8, "n": 300})
         table3.rename_axis("seed").to_csv(tables / "table3.csv")
@@ -183,3 +187,11 @@ def test_a_notebook_that_is_kept_keeps_its_origin_and_settings(with_notebooks, t
     assert (kept["commit"], kept["hardware"]) == ("older", {"processor": "another"})
     assert new["hardware"] == manifest["hardware"] != kept["hardware"]
     assert kept["other_settings"] == {"bert_tokens": 7}
+
+
+def test_a_closed_pipe_ends_a_command_quietly():
+    reading, writing = os.pipe()
+    os.close(reading)
+    ended = subprocess.run([sys.executable, "-m", "l2w_lib", "cache"], stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (ended.returncode, ended.stderr) == (141, b"")
