@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from l2w_lib.models.base import Classifier
+from l2w_lib.models.classifier import Classifier
 
 ROOT = Path(__file__).parent.parent
 

@@ -43,11 +43,11 @@ class DeviceOptions(Options):
     )
 
 
-class FrozenOptions(DeviceOptions):
+class PrecisionOptions(DeviceOptions):
     bfloat16: bool = setting(False, "Run pretrained bases, language models and BERT in 16 bits on hardware for it.")
 
 
-class BaseOptions(FrozenOptions, TokenOptions):
+class BaseOptions(PrecisionOptions, TokenOptions):
     base: str = setting("lstm", "The model to defend: `lstm`, `tfidf`, a Hugging Face name or folder, or module:Class.")
     base_set_reviews: Count = setting(200, "On a pretrained base, each perturbation set copies this many reviews.")
 
@@ -65,7 +65,7 @@ class TrainingOptions(DeviceOptions):
     train_vectors: bool = setting(False, "A new model trains its word vectors too. They are then frozen for a defense.")
 
 
-class BertOptions(FrozenOptions):
+class BertOptions(PrecisionOptions):
     bert_checkpoint: str = setting("google-bert/bert-base-uncased", "A Hugging Face name or folder, or `untrained`.")
     bert_tokens: Count = setting(64, "Word pieces that BERT reads and attacks.", ge=3)
     bert_layers: Count | None = setting(4, "Top layers of BERT that are fine-tuned; null takes every one.")
@@ -80,7 +80,7 @@ class StepOptions(Options):
     stride: Share = setting(0.05, "Share of a review's words swapped between two gradients (at least one word).")
 
 
-class SourceOptions(FrozenOptions):
+class SourceOptions(PrecisionOptions):
     synonym_table: str = setting("counter-fitted", "`counter-fitted`, a JSON file of words' synonyms, or `stand-in`.")
     masked_lm: str = setting("google-bert/bert-base-uncased", "The model behind `masked_lm` swaps, or `stand-in`.")
 
@@ -138,7 +138,7 @@ class PlusOptions(TrainingOptions, StepOptions):
     plus_without: Part | None = setting(None, "Leave one part out, for the ablation.")
 
 
-class CleaningOptions(FrozenOptions, TokenOptions):
+class CleaningOptions(PrecisionOptions, TokenOptions):
     repair: bool = setting(True, "Hardening undoes look-alikes, invisible characters and misspellings.")
     restore: bool = setting(True, "Hardening restores swapped words from their context.")
     restore_in_context: bool = setting(True, "False weighs each word alone: the static twin, for the ablation.")

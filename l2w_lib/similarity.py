@@ -1,12 +1,17 @@
 """How alike two domains are. SharedVocab is a similarity; the others are distances."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from l2w_lib.data.lexicon import Lexicon
 from l2w_lib.data.text import tokens
+
+if TYPE_CHECKING:
+    from l2w_lib.data.lexicon import Lexicon
 
 Documents = Sequence[Sequence[str]]
 SAMPLE = 500  # reviews, or words, from each domain

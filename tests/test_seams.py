@@ -23,7 +23,7 @@ from l2w_lib.study.preparing import measure
 FILES = {
     "toy_defense": """
 from l2w_lib.defenses.base import Defense
-from l2w_lib.models.base import Classifier
+from l2w_lib.models.classifier import Classifier
 
 class Contrary(Classifier):
     def __init__(self, base): self.base = base

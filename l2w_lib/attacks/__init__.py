@@ -16,7 +16,8 @@ from l2w_lib.attacks.textfooler import TextFooler
 from l2w_lib.attacks.triggers import UniversalTriggers
 from l2w_lib.attacks.word_search import Rewritten, search_words
 from l2w_lib.errors import InputError
-from l2w_lib.models.base import Classifier, TextModel
+from l2w_lib.models.base import TextModel
+from l2w_lib.models.classifier import Classifier
 from l2w_lib.options import AttackOptions, SourceOptions
 
 ALGORITHMS: dict[str, type[Attack]] = {

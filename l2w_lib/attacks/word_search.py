@@ -12,7 +12,8 @@ from l2w_lib.attacks.base import CHUNK, Attack, CandidateSource, Outcome, gradie
 from l2w_lib.attacks.fgsm import FGSM
 from l2w_lib.data.text import Encoded, Span, is_word, normal_form, replace_spans, stand_alone, token_spans, words_read
 from l2w_lib.errors import InputError
-from l2w_lib.models.base import Classifier, TextModel
+from l2w_lib.models.base import TextModel
+from l2w_lib.models.classifier import Classifier
 from l2w_lib.seeding import derive
 
 PROBED = 16  # of a word's candidates, where each costs a pass through the model

@@ -14,7 +14,8 @@ from l2w_lib.defenses.base import all_needs
 from l2w_lib.defenses.defender import Defender
 from l2w_lib.estimators.classifiers import BY_DEFENSE, TextClassifier
 from l2w_lib.estimators.wrapping import tunable
-from l2w_lib.models.base import Classifier, Packed, TextModel
+from l2w_lib.models.base import Packed, TextModel
+from l2w_lib.models.classifier import Classifier
 from l2w_lib.plugins import is_spec
 from l2w_lib.registry import base_kind
 from l2w_lib.study.defending import frozen_part, is_cached

@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from l2w_lib import registry
 from l2w_lib.data.readers import MAX_CLASSES
-from l2w_lib.models.base import Classifier
-from l2w_lib.models.head import Encoder, train_head
+from l2w_lib.models.classifier import Classifier
 from l2w_lib.models.plain import train_tfidf, train_users
-from l2w_lib.models.training import train_classifier
 from l2w_lib.options import Options, TrainingOptions
 from l2w_lib.plugins import is_spec, load_defense
 
@@ -34,6 +32,9 @@ class NoDefense(Defense):
     needs = ()
 
     def fit(self, defender: "Defender", seed: int) -> Classifier:
+        from l2w_lib.models.head import Encoder, train_head
+        from l2w_lib.models.training import train_classifier
+
         base = defender.s.base
         if registry.base_kind(base) == "other":
             return train_tfidf(defender.train) if base == "tfidf" else train_users(base, defender.train, seed)
@@ -56,9 +57,10 @@ class UsersModel(Defense):
 
 def defense_named(name: str) -> Defense:
     registry.require_known("defense", name, registry.DEFENSES | registry.INGREDIENTS)
+    kind = registry.load(name)
     if is_spec(name) and not issubclass(load_defense(name), Defense):
         return UsersModel(name)
-    defense: Defense = registry.load(name)()
+    defense: Defense = kind()
     return defense
 
 

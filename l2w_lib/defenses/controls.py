@@ -11,7 +11,8 @@ from l2w_lib.defenses.base import Defense
 from l2w_lib.defenses.defender import Defender
 from l2w_lib.defenses.learn2weight import HELD_OUT, Adaptive, Learn2Weight
 from l2w_lib.defenses.perturbation_sets import Sets, pooled
-from l2w_lib.models.base import Batch, Classifier, TextModel
+from l2w_lib.models.base import Batch, TextModel
+from l2w_lib.models.classifier import Classifier
 from l2w_lib.models.networks import LSTM, max_over_words
 from l2w_lib.models.training import cross_entropy, held_out_loss, optimize, stretches
 from l2w_lib.models.weights import flatten, with_weights

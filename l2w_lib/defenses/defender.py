@@ -1,18 +1,22 @@
 """One defender: their data, and every model that they have made from it."""
 
+from __future__ import annotations
+
 import time
 import warnings
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from l2w_lib import registry
-from l2w_lib.attacks.base import Attack
-from l2w_lib.data.lexicon import Lexicon
 from l2w_lib.data.splits import Reviews
 from l2w_lib.defenses.base import all_needs, defense_named
 from l2w_lib.errors import InputError, InputWarning
 from l2w_lib.options import TUNED, DefenderOptions
 from l2w_lib.seeding import derive
+
+if TYPE_CHECKING:
+    from l2w_lib.attacks.base import Attack
+    from l2w_lib.data.lexicon import Lexicon
 
 STREAMS = {"none": "target", "differences": "learn2weight", "swaps": "learn2weight_plus"}  # these share a seed's name
 

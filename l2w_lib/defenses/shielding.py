@@ -8,7 +8,7 @@ import numpy as np
 
 from l2w_lib.defenses.base import Defense
 from l2w_lib.defenses.defender import Defender
-from l2w_lib.models.base import Classifier
+from l2w_lib.models.classifier import Classifier
 from l2w_lib.options import ShieldingOptions
 from l2w_lib.seeding import derive
 

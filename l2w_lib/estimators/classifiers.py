@@ -19,7 +19,8 @@ from l2w_lib.defenses.shielding import Shielded
 from l2w_lib.errors import InputError, unknown
 from l2w_lib.estimators import storage
 from l2w_lib.estimators.base import ESTIMATOR_SETTINGS, TextEstimator, frozen_part, threads
-from l2w_lib.models.base import Classifier, TextModel
+from l2w_lib.models.base import TextModel
+from l2w_lib.models.classifier import Classifier
 from l2w_lib.options import TUNED, BaseOptions, Options, StepOptions
 
 METHODS = {"paper": "learn2weight", "plus": PLUS}

@@ -16,7 +16,8 @@ from l2w_lib.data.readers import match_labels
 from l2w_lib.data.splits import Reviews, sample
 from l2w_lib.errors import InputError
 from l2w_lib.estimators.classifiers import TextClassifier, load_model
-from l2w_lib.models.base import Classifier, TextModel
+from l2w_lib.models.base import TextModel
+from l2w_lib.models.classifier import Classifier
 from l2w_lib.models.external import ExternalModel
 from l2w_lib.models.head import PROBE, Encoder, Head
 from l2w_lib.models.pretrained import NoHead

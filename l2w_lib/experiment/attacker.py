@@ -1,19 +1,25 @@
 """One attacker: their substitute, their data, and the texts that they make under each threat."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from l2w_lib import registry
-from l2w_lib.attacks import Attack, attack_texts, make_attack, make_source
 from l2w_lib.data.splits import Reviews
-from l2w_lib.models.base import Classifier, TextModel
+from l2w_lib.models.classifier import Classifier
 from l2w_lib.models.plain import train_tfidf
 from l2w_lib.options import AttackOptions
 from l2w_lib.plugins import is_spec
+
+if TYPE_CHECKING:
+    from l2w_lib.attacks import Attack
+    from l2w_lib.models.base import TextModel
 
 WHOLE_BUDGET = {"fgsm_whole": 1, "fgsm_reversed": -1}  # with the direction of each
 ON_EVERY_REVIEW = ("fgsm_true_label", "fgsm_predicted_label")
@@ -57,6 +63,8 @@ class Attacker:
         return attack.fit(self.substitute, self.substitute.lexicon.encode(self.train.texts), self.train.labels)
 
     def _new_attack(self, threat: str) -> tuple[Attack, Classifier]:
+        from l2w_lib.attacks import make_attack, make_source
+
         if is_source(threat):
             attack = make_attack("textfooler", self.s, make_source(threat, self.s))
             budget = min(self.s.epsilon, self.s.stranger_budget)
@@ -73,6 +81,8 @@ class Attacker:
         return self.attacks[threat]
 
     def rewrite(self, threat: str, reviews: Reviews, limits: np.ndarray | None = None) -> pd.DataFrame:
+        from l2w_lib.attacks import attack_texts
+
         return attack_texts(*self.attack(threat), reviews.texts, reviews.labels, self.seed, limits)
 
     def examples(

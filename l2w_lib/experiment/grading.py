@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from l2w_lib.models.base import Classifier
+from l2w_lib.models.classifier import Classifier
 
 Grade = tuple[np.ndarray, float]  # whether each answer is right, and the mean share of words changed
 

@@ -4,7 +4,7 @@ import copy
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -12,18 +12,10 @@ from torch import Tensor, nn
 
 from l2w_lib.data.lexicon import Lexicon
 from l2w_lib.errors import InputError
+from l2w_lib.models.classifier import Classifier as Classifier
 from l2w_lib.seeding import seeded
 
 Ids = Sequence[np.ndarray]  # one array of token ids for each review
-
-
-class Classifier(Protocol):
-    """Texts in, probabilities out. It is all that an experiment asks of the model under attack."""
-
-    def predict_proba(self, texts: Sequence[str]) -> np.ndarray: ...
-
-    def predict(self, texts: Sequence[str]) -> np.ndarray:
-        return self.predict_proba(texts).argmax(1)
 
 
 @dataclass

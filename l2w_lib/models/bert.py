@@ -24,10 +24,12 @@ class Bert(TextModel):
     """The mean of BERT's last states and a linear layer. The top `layers` learn, or all but the word vectors."""
 
     batch_size = BATCH
-    mixed = False  # products in 16 bits; the weights and their updates stay in 32
 
-    def __init__(self, lexicon: Lexicon, encoder: Any, *, classes: int, layers: int | None) -> None:
+    def __init__(
+        self, lexicon: Lexicon, encoder: Any, *, classes: int, layers: int | None, mixed: bool = False
+    ) -> None:
         super().__init__(lexicon, classes=classes)
+        self.mixed = mixed  # products in 16 bits; the weights and their updates stay in 32
         self.encoder = encoder.requires_grad_(False)
         stacks = [part for part in encoder.modules() if isinstance(part, torch.nn.ModuleList)]
         (stacks[0][-layers:] if stacks and layers else encoder).requires_grad_(True)
@@ -47,6 +49,7 @@ def starting_bert(words: Lexicon, classes: int, s: BertOptions, seed: int) -> Be
     """The checkpoint, ready to fine-tune. `untrained` is a two-layer stand-in over `words`, with no download."""
     import transformers
 
+    device = pick_device(s.device, pretrained=s.bert_checkpoint != "untrained")
     with seeded(seed):
         if s.bert_checkpoint == "untrained":
             size = {"hidden_size": words.dimension, "intermediate_size": 4 * words.dimension}
@@ -58,9 +61,7 @@ def starting_bert(words: Lexicon, classes: int, s: BertOptions, seed: int) -> Be
             encoder = checkpoint.network
             vectors = encoder.get_input_embeddings().weight.detach().numpy()
             lexicon = WordPieces(checkpoint.tokenizer, vectors, min(s.bert_tokens, checkpoint.max_tokens))
-        model = Bert(lexicon, encoder, classes=classes, layers=s.bert_layers)
-    device = pick_device(s.device, pretrained=s.bert_checkpoint != "untrained")
-    model.mixed = s.bfloat16 and has_16_bits(device)
+        model = Bert(lexicon, encoder, classes=classes, layers=s.bert_layers, mixed=s.bfloat16 and has_16_bits(device))
     return model.to(device).eval()
 
 

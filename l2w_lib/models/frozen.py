@@ -9,7 +9,7 @@ from l2w_lib.data import demo
 from l2w_lib.models.base import pick_device
 from l2w_lib.models.pretrained import Checkpoint, load_checkpoint
 from l2w_lib.models.speed import has_16_bits
-from l2w_lib.options import STAND_IN, FrozenOptions
+from l2w_lib.options import STAND_IN, PrecisionOptions
 from l2w_lib.seeding import seeded
 
 
@@ -35,7 +35,7 @@ def open_checkpoint(name: str, kind: Any, revision: str | None = None) -> Checkp
     return _stand_in(kind == "masked_lm") if name == STAND_IN else load_checkpoint(name, kind, revision)
 
 
-def placed(network: Any, s: FrozenOptions) -> Any:
+def placed(network: Any, s: PrecisionOptions) -> Any:
     """On its device, and in 16 bits if that is asked for."""
     device = pick_device(s.device, pretrained=True)
     if not s.bfloat16:

@@ -9,7 +9,7 @@ import numpy as np
 from l2w_lib import registry
 from l2w_lib.data.splits import Reviews
 from l2w_lib.errors import InputError
-from l2w_lib.models.base import Classifier
+from l2w_lib.models.classifier import Classifier
 from l2w_lib.plugins import load_defense
 from l2w_lib.seeding import seeded
 

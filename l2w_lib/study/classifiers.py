@@ -1,25 +1,29 @@
 """A domain's data, and the models that are trained on it from scratch."""
 
+from __future__ import annotations
+
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
 from l2w_lib.config import Settings
 from l2w_lib.data import corpus
-from l2w_lib.data.lexicon import Lexicon
 from l2w_lib.data.splits import Split, sample, split, split_testing_short
-from l2w_lib.models.base import Packed, TextModel
-from l2w_lib.models.bert import starting_bert, train_bert
-from l2w_lib.models.training import train_classifier
 from l2w_lib.seeding import derive
 from l2w_lib.study.step import step
+
+if TYPE_CHECKING:
+    from l2w_lib.data.lexicon import Lexicon
+    from l2w_lib.models.base import Packed, TextModel
 
 RIVAL = "rival_lstm"  # a second LSTM of the same domain, from another seed: the intra-domain attacker
 
 
 @lru_cache(maxsize=2)
 def _lexicon(where: str, rows: int, max_tokens: int) -> Lexicon:
+    from l2w_lib.data.lexicon import Lexicon
+
     return Lexicon.from_vectors(*corpus.word_vectors(where, rows), max_tokens)
 
 
@@ -36,6 +40,8 @@ def data(s: Settings, domain: str, seed: int) -> Split:
 
 @step()
 def trained(s: Settings, domain: str, seed: int, architecture: str) -> Packed:
+    from l2w_lib.models.training import train_classifier
+
     parts = data(s, domain, seed)
     kind = "lstm" if architecture == RIVAL else architecture
     own_seed = derive(domain, seed, architecture)
@@ -44,11 +50,17 @@ def trained(s: Settings, domain: str, seed: int, architecture: str) -> Packed:
 
 @step()
 def trained_bert(s: Settings, domain: str, seed: int) -> dict[str, np.ndarray]:
+    from l2w_lib.models.bert import train_bert
+
     return train_bert(lexicon(s), data(s, domain, seed).train, s, derive(domain, seed, "bert")).learned()
 
 
 def classifier(s: Settings, domain: str, seed: int, architecture: str = "lstm") -> TextModel:
     """A domain's model. Its LSTM is the substitute when the domain attacks, and the usual base when it defends."""
+    import torch
+
+    from l2w_lib.models.bert import starting_bert
+
     if architecture != "bert":
         return trained(s, domain, seed, architecture).unpack(lexicon(s), s.device)
     learned = trained_bert(s, domain, seed)

@@ -1,31 +1,40 @@
 """The defender's steps. Each reads the target's own domain and no other."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
 from l2w_lib import registry
-from l2w_lib.attacks import make_source
-from l2w_lib.attacks.fgsm import FGSM
-from l2w_lib.attacks.word_search import PracticeFGSM
 from l2w_lib.config import Settings
-from l2w_lib.data.lexicon import Lexicon
 from l2w_lib.defenses.base import defense_named
 from l2w_lib.defenses.defender import Defender
 from l2w_lib.errors import InputError
-from l2w_lib.models.base import Classifier, Packed, TextModel
-from l2w_lib.models.head import Encoder
+from l2w_lib.models.classifier import Classifier
 from l2w_lib.options import BaseOptions
 from l2w_lib.plugins import is_spec
 from l2w_lib.seeding import derive
 from l2w_lib.study.classifiers import classifier, data, lexicon
 from l2w_lib.study.step import step
 
+if TYPE_CHECKING:
+    from l2w_lib.attacks.fgsm import FGSM
+    from l2w_lib.data.lexicon import Lexicon
+    from l2w_lib.models.base import Packed
+
 T = TypeVar("T")
 STREAMS = {"learn2weight": "meta", "static_twin": "twin", "learn2weight_plus": "plus", "static_twin_plus": "plus"}
-_encoder = lru_cache(maxsize=1)(Encoder)  # it remembers the texts that it has read
+
+
+@lru_cache(maxsize=1)
+def _encoder(s: BaseOptions) -> Lexicon:
+    """It remembers the texts that it has read."""
+    from l2w_lib.models.head import Encoder
+
+    return Encoder(s)
 
 
 def require_tuned(value: T | None) -> T:
@@ -46,6 +55,9 @@ def is_cached(s: Settings, name: str) -> bool:
 
 
 def practice_attack(s: Settings) -> FGSM:
+    from l2w_lib.attacks import FGSM, make_source
+    from l2w_lib.attacks.word_search import PracticeFGSM
+
     if not s.practice_as_attacker:
         return FGSM(stride=s.stride)
     source = None if s.candidates == "neighbors" else make_source(s.candidates, s)
@@ -71,17 +83,21 @@ class StudyDefender(Defender):
         return derive(STREAMS.get(name, name), self.target, self.seed)
 
     def obtain(self, name: str) -> Any:
+        from l2w_lib.models.base import Packed
+
         if name == "none" and self.s.base == "lstm":
             return classifier(self.s, self.target, self.seed)
         if not is_cached(self.s, name):
             return self.fit(name)
         result = fitted(self.s, self.target, self.seed, name)
-        return result.unpack(cast(Lexicon, self.lexicon), self.s.device) if isinstance(result, Packed) else result
+        return result.unpack(cast("Lexicon", self.lexicon), self.s.device) if isinstance(result, Packed) else result
 
 
 @step()
 def fitted(s: Settings, target: str, seed: int, name: str) -> Any:
     """Any defense or ingredient of the registry."""
+    from l2w_lib.models.base import TextModel
+
     result = StudyDefender(s, target, seed).fit(name)
     return result.pack() if isinstance(result, TextModel) else result
 

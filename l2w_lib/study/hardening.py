@@ -12,7 +12,7 @@ from l2w_lib.config import Settings
 from l2w_lib.defenses.hardening.cleaner import Cleaner, Habits, learn_habits, own_options
 from l2w_lib.defenses.hardening.fitting import Hardened, tuned_base
 from l2w_lib.experiment.grading import Grade, Trial, grade, results_frame
-from l2w_lib.models.base import Classifier
+from l2w_lib.models.classifier import Classifier
 from l2w_lib.plugins import is_spec
 from l2w_lib.seeding import derive
 from l2w_lib.study.attacking import attacked, data

@@ -72,7 +72,7 @@ def measure(s: Settings, trials: Iterable[Trial]) -> pd.DataFrame:
     by_defender = None if s.base == "lstm" else lambda trial: (trial[0], trial[2])
     grades = dict(zip(ours, run_steps("scoring", [(scored, s, trial) for trial in ours], by_defender), strict=True))
     defender = functools.cache(functools.partial(StudyDefender, s))
-    with one_thread():
-        for trial in users:
+    for trial in users:
+        with one_thread():
             grades[trial] = grade(defender(trial.target, trial.seed).build(trial.defense), threat_texts(s, trial))
     return results_frame((trial, grades[trial.canonical()]) for trial in trials)

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from l2w_lib.attacks import attack_texts, make_attack
 from l2w_lib.config import CONTROLS, PAPER_DEFENSES, PLUS, PLUS_CONTROLS, Settings
 from l2w_lib.experiment.grading import Grade, Trial, grade, results_frame, trials
 from l2w_lib.seeding import derive
@@ -32,6 +31,8 @@ def all_defenses(s: Settings) -> list[str]:
 
 @step()
 def white_box_texts(s: Settings, target: str, domain: str, seed: int, defense: str, algorithm: str) -> pd.DataFrame:
+    from l2w_lib.attacks import attack_texts, make_attack
+
     kept = attacked(s, domain, seed, "lstm", "fgsm").head(s.adaptive_reviews)
     model = defended(s, target, seed, defense)
     texts = kept["original"].tolist()

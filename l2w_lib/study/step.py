@@ -1,7 +1,7 @@
 """Cached steps. A step is a pure function of the data, the settings and its arguments, so it can run anywhere."""
 
 import functools
-import importlib
+import importlib.metadata
 import inspect
 import pickle
 import sys
@@ -13,8 +13,7 @@ from l2w_lib import registry
 from l2w_lib.cache import Entry, Slot, digest
 from l2w_lib.config import Settings
 from l2w_lib.data.corpus import data_digests
-from l2w_lib.models.base import pick_device
-from l2w_lib.models.pretrained import revision_of
+from l2w_lib.models.hub import revision_of
 from l2w_lib.seeding import one_thread as one_thread
 from l2w_lib.study.code import code_digest
 
@@ -45,6 +44,16 @@ def _content(path: Path, modified: tuple[int, ...]) -> str:
     return revision_of(str(path)) if path.is_dir() else digest(path.read_bytes().hex())
 
 
+@functools.cache
+def _devices(name: str) -> str:
+    """For small and for pretrained models. A build of torch for the CPU alone need not be asked."""
+    if name == "cpu" or (name == "auto" and importlib.metadata.version("torch").endswith("+cpu")):
+        return "cpu cpu"
+    from l2w_lib.models.base import pick_device
+
+    return f"{pick_device(name).type} {pick_device(name, pretrained=True).type}"
+
+
 def fact(s: Settings, name: str) -> str:
     """The present state of a step's code, of the code behind a name in the registry, or of a setting."""
     if name.startswith("step "):
@@ -53,7 +62,7 @@ def fact(s: Settings, name: str) -> str:
         spec = registry.spec_of(name.removeprefix("code "))
         return f"{spec} {code_digest(spec.partition(':')[0].removesuffix('.py'))}"
     if name == "device":
-        return f"{pick_device(s.device).type} {pick_device(s.device, pretrained=True).type}"
+        return _devices(s.device)
     value = getattr(s, name, "gone")
     if name in FILE_SETTINGS and value and (path := Path(value).expanduser()).exists():
         return _content(path, tuple(file.stat().st_mtime_ns for file in (path, *sorted(path.rglob("*")))))

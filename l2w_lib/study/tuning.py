@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from l2w_lib.attacks import FGSM, attack_texts
 from l2w_lib.config import Settings
 from l2w_lib.defenses.base import all_needs
 from l2w_lib.registry import works_on
@@ -28,6 +27,8 @@ GRIDS: dict[str, tuple[str, tuple[float, ...]]] = {
 @step()
 def validation_attack(s: Settings, domain: str) -> list[str]:
     """Two attacked copies of the validation reviews, from a second model of the same domain."""
+    from l2w_lib.attacks import FGSM, attack_texts
+
     validation = data(s, domain, 0).validation
     rival = classifier(s, domain, 0, RIVAL)
     attack = FGSM(epsilon=s.epsilon, stride=s.stride)
@@ -44,18 +45,25 @@ def validation_scores(s: Settings, domain: str, name: str) -> dict[str, float]:
     return {"n": len(validation), "clean": clean, "attacked": attacked, "score": (clean + attacked) / 2}
 
 
+@step()
+def behind(s: Settings, defense: str) -> set[str]:
+    """Cached, since finding out imports the defenses, and with them torch."""
+    return set(all_needs(defense))
+
+
 def tuning_table(s: Settings, defenses: Iterable[str]) -> pd.DataFrame:
     """Every candidate's validation accuracy, for those of the defenses' settings that are null."""
-    wanted = {need for name in defenses for need in all_needs(name)}
+    wanted = {need for name in defenses for need in behind(s, name)}
     cases = [
         {"defense": name, "setting": setting, "value": value}
         for name, (setting, values) in GRIDS.items()
         if name in wanted and works_on(name, s.base) and getattr(s, setting) is None
         for value in values
     ]
-    shared = {need for case in cases for need in all_needs(str(case["defense"]))} & {"none", "sets"}
-    prepare_defenses(s, [(s.tuning_domain, 0, name) for name in sorted(shared)])
     tasks = [(s.replace(**{str(c["setting"]): c["value"]}), (s.tuning_domain, c["defense"])) for c in cases]
+    missing = {str(case[1]) for variant, case in tasks if not validation_scores.cached(variant, case)}
+    shared = {need for defense in missing for need in behind(s, defense)} & {"none", "sets"}
+    prepare_defenses(s, [(s.tuning_domain, 0, name) for name in sorted(shared)])
     rows = [{**case, **scores} for case, scores in zip(cases, run_tasks(validation_scores, tasks), strict=True)]
     table = pd.DataFrame(rows, columns=["defense", "setting", "value", "n", "clean", "attacked", "score"])
     return table.assign(chosen=table.index.isin(table.groupby("defense")["score"].idxmax()))

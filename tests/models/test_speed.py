@@ -47,3 +47,12 @@ def test_a_quick_layer_gives_the_plain_outputs_and_gradients(shape, bias, monkey
         return output, *torch.autograd.grad(output.square().sum(), [states, *network.parameters()])
 
     torch.testing.assert_close(results(quick), results(plain), atol=1e-5, rtol=1e-4)
+
+
+def test_a_quick_layer_works_in_16_bits_under_autocast():
+    plain, quick = torch.nn.Linear(256, 256), OneDNNLinear(256, 256)
+    quick.load_state_dict(plain.state_dict())
+    states = torch.ones(3, 256)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert quick(states).dtype == torch.bfloat16
+        assert torch.equal(quick(states), plain(states))

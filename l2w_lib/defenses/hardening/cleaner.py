@@ -16,7 +16,7 @@ from l2w_lib.defenses.hardening.repair import Repair, Repaired, count_words
 from l2w_lib.defenses.hardening.restore import LanguageModel, Weighed, language_model
 from l2w_lib.errors import InputError, InputWarning
 from l2w_lib.models.hub import revision_of
-from l2w_lib.options import STAND_IN, CleaningOptions, FrozenOptions
+from l2w_lib.options import STAND_IN, CleaningOptions, PrecisionOptions
 
 CALIBRATED = 300  # validation texts that show what ordinary ones look like
 TEXTS_A_CALL = 128
@@ -114,7 +114,7 @@ class Cleaner:
 
 
 def _language_model(s: CleaningOptions, revision: str | None) -> LanguageModel:
-    frozen = FrozenOptions(device=s.device, bfloat16=s.bfloat16)
+    frozen = PrecisionOptions(device=s.device, bfloat16=s.bfloat16)
     return language_model(str(s.language_model), revision, s.max_tokens, frozen)
 
 

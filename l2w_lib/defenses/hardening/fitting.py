@@ -10,7 +10,7 @@ from l2w_lib.defenses.base import Defense
 from l2w_lib.defenses.defender import Defender
 from l2w_lib.defenses.hardening.cleaner import Cleaner, Habits, learn_habits, own_options
 from l2w_lib.defenses.hardening.tune import Adapter, adapted, train_adapter
-from l2w_lib.models.base import Classifier
+from l2w_lib.models.classifier import Classifier
 from l2w_lib.models.head import Head
 from l2w_lib.options import CleaningOptions, HardeningOptions
 

@@ -22,7 +22,7 @@ from l2w_lib.data.word_pieces import WordPieces
 from l2w_lib.models.base import padded
 from l2w_lib.models.frozen import open_checkpoint, placed
 from l2w_lib.models.speed import by_length
-from l2w_lib.options import FrozenOptions
+from l2w_lib.options import PrecisionOptions
 
 NEIGHBORS = 48  # they hold two thirds of the words that swaps replaced
 SEEN_WEIGHT = 0.3
@@ -44,7 +44,7 @@ class Weighed(NamedTuple):
 
 
 class LanguageModel:
-    def __init__(self, name: str, revision: str | None, max_tokens: int, s: FrozenOptions) -> None:
+    def __init__(self, name: str, revision: str | None, max_tokens: int, s: PrecisionOptions) -> None:
         checkpoint = open_checkpoint(name, "masked_lm", revision)
         network = checkpoint.network
         vectors = network.get_input_embeddings().weight.numpy()
