@@ -8,14 +8,13 @@ import numpy as np
 
 from l2w_lib.data import demo
 from l2w_lib.data.readers import Reading, read_reviews
-from l2w_lib.data.readers.decoding import decode
 from l2w_lib.data.readers.labels import label_key
-from l2w_lib.data.readers.table import Log
 from l2w_lib.data.splits import Reviews
 from l2w_lib.errors import InputError
 from l2w_lib.plugins import is_spec, load_object
 
 FILM_DOMAINS = ("MR", "imdb")  # in the corpus, but not Amazon products
+STRAY_BYTES = {0xDC00 + byte: byte for byte in range(128, 256)}  # as Latin-1: all of `MR`, and one letter of `dvd`
 NOT_DOMAINS = {"", "readme", "license", "licence", "vectors", "thumbs", "desktop", "__macosx"}
 
 
@@ -36,7 +35,8 @@ def read_fdu(paths: list[Path]) -> Reviews:
     for path in paths:
         if not path.is_file():
             raise InputError(f"{path} is missing. Download it again, or remove {paths[0].name} too.")
-        for number, line in enumerate(decode(path.read_bytes(), None, Log()).split("\n"), 1):
+        content = path.read_text("utf-8-sig", "surrogateescape").translate(STRAY_BYTES)
+        for number, line in enumerate(content.split("\n"), 1):
             label, _, text = line.partition("\t")
             if line.strip() and label.strip() not in ("0", "1"):
                 raise InputError(f"{path}, line {number}: expected 0 or 1, a tab and a text. Download it again.")

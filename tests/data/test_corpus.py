@@ -41,6 +41,12 @@ def test_a_review_filed_under_two_domains_stays_in_one(tmp_path):
     assert [corpus.domain_reviews(s, name).texts for name in "ab"] == [["Shared text", "café", "a"], ["tea", "b"]]
 
 
+def test_a_broken_letter_spoils_no_other_review(tmp_path):
+    path = tmp_path / "dvd.task.train"
+    path.write_bytes("1\tHis protégé\r\n".encode() + b"0\tA clich\xef\xbf\n0\tcaf\xe9\n")
+    assert corpus.read_fdu([path]).texts == ["His protégé", "A clichï¿", "café"]
+
+
 def test_the_original_blitzer_release_is_a_corpus(tmp_path):
     shutil.copytree(
         Path(__file__).parents[1] / "fixtures/inputs/blitzer", tmp_path / "sorted_data/kitchen_&_housewares"
