@@ -54,13 +54,14 @@ def test_the_reference_run_has_every_cell_and_the_readme_repeats_it():
     assert [len(table2), len(table3), len(table4)] == [9 * 3, 6 * 6 * 3, 9 * (4 * 3 + 1)]
     assert all(table.notna().all(axis=None) and (table.data == "real").all() for table in (table2, table3, table4))
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    for mean in [table2.after_attack.mean(), *table3.groupby("defense").accuracy.mean()[list(PAPER_DEFENSES)]]:
-        assert f"{mean:.3f} ±" in readme
+    by_seed = table2.groupby("seed")[["original", "after_attack", "random_control"]].mean()
+    by_seed = by_seed.join(table3.pivot_table("accuracy", "seed", "defense")[list(PAPER_DEFENSES)])
+    for _, column in by_seed.items():
+        assert f"{column.mean():.3f} ± {column.std():.3f} |" in readme
     before, after, control = (f"{table2[name].mean():.0%}" for name in ("original", "after_attack", "random_control"))
     assert f"from {before} right to {after}. As many random changes leave it at {control}" in readme
     shares = table3.groupby("defense").accuracy.mean().map("{:.0%}".format)
-    assert shares.learn2weight == shares.none
-    assert f"It scores {shares.none} under attack, as does no defense" in readme
+    assert f"It scores {shares.learn2weight} under attack, and no defense {shares.none}" in readme
     assert f"helps a little** ({shares.adversarial_training})" in readme
     for number, verdict in claims.groupby("claim").verdict.last().items():
         assert re.search(rf"^\| {number} \|[^|]*\| {verdict} \|", readme, re.MULTILINE)
