@@ -1,5 +1,6 @@
 """`l2w run`: check everything, then run the numbered notebooks."""
 
+import filecmp
 import sys
 import time
 from collections.abc import Sequence
@@ -143,7 +144,10 @@ def run(s: Settings, out: Path, only: Sequence[str] = (), scheduler: str | None 
             path.stem: {"seconds": seconds[path], **shared, "files": sorted([path.name, *gather(stage, path.stem)])}
             for path in to_run
         }
-        kept = {name: record for name, record in _earlier_records(out, s).items() if only and name not in records}
+        earlier = _earlier_records(out, s)
+        for name, record in records.items():
+            record["longest_seconds"] = _longest(record, earlier.get(name, record), stage, out)
+        kept = {name: record for name, record in earlier.items() if only and name not in records}
         records = dict(sorted((kept | records).items()))
         manifest = {
             **now,
@@ -160,6 +164,14 @@ def run(s: Settings, out: Path, only: Sequence[str] = (), scheduler: str | None 
         if record["other_settings"]:
             print(f"Note: {name} in this folder is from a run with other settings; see manifest.json.", file=sys.stderr)
     print(f"Done. Executed notebooks, tables/ and figures/ are in {out}")
+
+
+def _longest(record: dict[str, Any], earlier: dict[str, Any], stage: Path, out: Path) -> float:
+    """A rerun from the cache, as after a change to a figure, keeps the time that the same tables took to compute."""
+    tables = [name for name in record["files"] if Path(name).parent.name == "tables"]
+    same, _, _ = filecmp.cmpfiles(stage, out, tables, shallow=False)
+    repeated = tables and same == tables and earlier["hardware"] == record["hardware"]
+    return max(record["seconds"], earlier.get("longest_seconds", earlier["seconds"]) if repeated else 0)
 
 
 def _earlier_records(out: Path, s: Settings) -> dict[str, dict[str, Any]]:

@@ -54,6 +54,20 @@ def test_a_failure_is_named_and_leaves_the_last_good_results(with_notebooks, tmp
     assert list(json.loads((out / "manifest.json").read_text())["seconds"]) == ["01_made_up", "02_made_up"]
 
 
+@pytest.mark.parametrize(("again", "keeps"), [("same", True), ("other", False)])
+def test_a_rerun_keeps_the_longest_time_of_the_same_tables(again, keeps, with_notebooks, tmp_path):
+    def record(text):
+        folder = "import os; os.mkdir(os.environ['L2W_OUT'] + '/tables'); "
+        assert with_notebooks(n01=folder + writes("tables/a.csv", text)) == 0
+        return json.loads(path.read_text())["notebooks"]["01_made_up"]
+
+    path = tmp_path / "out {1}/manifest.json"
+    first = record("same")
+    path.write_text(path.read_text().replace(f'"longest_seconds": {first["seconds"]}', '"longest_seconds": 9000'))
+    second = record(again)
+    assert second["longest_seconds"] == (9000 if keeps else second["seconds"])
+
+
 def test_two_runs_cannot_write_to_one_folder(tmp_path, capsys):
     with staging(tmp_path):
         assert main(["run", "demo", "--out", str(tmp_path)]) == 2
