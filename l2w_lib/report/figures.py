@@ -78,7 +78,7 @@ def bars(axes: Axes, table: pd.DataFrame, category: str, series: dict[str, str],
         color = color_of(column)
         axes.barh(places, means[column], height, xerr=errors[column], label=name, color=color, error_kw={"lw": 1})
     axes.set_yticks(range(len(means)), means.index)
-    label += " (lines: standard deviation over seeds)" * bool(errors.notna().any(axis=None) and "(" not in label)
+    label += "\n(lines: standard deviation over seeds)" * bool(errors.notna().any(axis=None) and "(" not in label)
     axes.set(xlabel=label, ylabel=category, xlim=(0, 1), ylim=(len(means) - 0.5, -0.5))
     axes.xaxis.grid(alpha=0.3)
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
