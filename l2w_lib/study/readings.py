@@ -47,6 +47,7 @@ def _of_the_defense(s: Settings) -> Readings:
         "the attacker's step": shared | finer | {"set_step": s.epsilon},
         "d_max 0.3": shared | {"d_max": 0.3},
         "d_max 0.5": shared | {"d_max": 0.5},
+        "spread ε": shared | {"set_epsilons": (0.2, 0.4, 0.6)},
         "shared random start": shared | {"delta_from_scratch": True},
         "d_max 0.5 and large meta learner": shared | large | {"d_max": 0.5, "set_step": s.epsilon},
     }
