@@ -39,7 +39,13 @@ def measure_variants(
 
 @step()
 def with_real_domains(
-    s: Settings, target: str, attacks: Sequence[str], seed: int, domains: Sequence[str], under_attack: bool
+    s: Settings,
+    target: str,
+    attacks: Sequence[str],
+    seed: int,
+    domains: Sequence[str],
+    under_attack: bool,
+    threats: Sequence[str] = ("fgsm",),
 ) -> pd.DataFrame:
     """Learn2Weight with other domains' training reviews in place of its sets. This breaks the paper's threat model.
 
@@ -60,7 +66,7 @@ def with_real_domains(
     differences = weight_differences(base, copies, require_tuned(s.delta_epochs), s, own)
     model, history = fit_learn2weight(base, copies, differences, s, own)
     models = {"learn2weight": model, "mean_delta": mean_delta(model)}
-    cases = trials([(target, domain) for domain in attacks], [seed], models)
+    cases = trials([(target, domain) for domain in attacks], [seed], models, threats)
     results = [(trial, grade(models[trial.defense], threat_texts(s, trial))) for trial in cases]
     return results_frame(results).assign(meta_loss=min(held_out for _, held_out in history))
 
