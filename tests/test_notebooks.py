@@ -67,6 +67,15 @@ def test_the_reference_run_has_every_cell_and_the_readme_repeats_it():
         assert re.search(rf"^\| {number} \|[^|]*\| {verdict} \|", readme, re.MULTILINE)
 
 
+def test_the_readme_gives_the_best_case_with_its_controls():
+    gap, checks = (pd.read_csv(ROOT / f"outputs/paper/tables/{name}.csv") for name in ("gap", "gap_checks"))
+    best = gap[gap.reading == "all four"].set_index("figure").measured
+    tested = checks.groupby(["reading", "defense", "threat"]).accuracy.mean()["1, 2 and 4", "learn2weight"]
+    quoted = [*best[["after_defense", "after_attack", "mean_delta"]], *tested[["unattacked", "fgsm_reversed"]]]
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert re.search(".*".join(f"{figure:.3f}" for figure in quoted), readme, re.DOTALL)
+
+
 def test_the_pretrained_run_has_every_cell_and_the_readme_repeats_it():
     table = pd.read_csv(ROOT / "outputs/pretrained/tables/strangers.csv")
     assert (table.data == "real").all()
