@@ -98,7 +98,7 @@ class Settings(DataOptions, AttackerOptions, DefenderOptions):
     adaptive_reviews: Count = setting(30, "Reviews of each attack domain that adaptive attackers work on.")
     theory_domains: tuple[str, ...] = setting(PRODUCT_DOMAINS, "Domains whose pairs test the theory.", min_length=2)
     practice_as_attacker: bool = setting(False, "The defender practices with `candidates` and `whole_budget` too.")
-    readings: tuple[str, ...] | None = setting(None, "Readings of the paper that notebook 14 tries; null takes all.")
+    readings: tuple[str, ...] | None = setting(None, "Readings of the paper for notebooks 14 and 15; null takes all.")
     resamples: Count = setting(2000, "Draws of each bootstrap and permutation test.", ge=100)
 
     # Attackers that no defense has met

@@ -114,6 +114,8 @@ class Learn2WeightOptions(TrainingOptions):
     meta_hidden: Count = setting(96, "Cells of the meta learner's decoder.")
     meta_chunks: Count = setting(8, "Steps in which the decoder emits Δθ.")
     meta_steps: Count = setting(400, "Updates of the meta learner.")
+    meta_rate: Positive | None = setting(None, "Learning rate of the meta learner; null takes `learning_rate`.")
+    meta_normalize: bool = setting(False, "Batch-normalize what the meta learner's encoder hands its decoder.")
     meta_stop_loss: Positive | None = setting(
         None, "Stop at this training loss, and keep the last weights instead of the best on validation."
     )

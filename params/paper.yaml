@@ -2,7 +2,7 @@
 # What is not set here has the default that docs/parameters.md lists.
 profile: paper
 corpus: fdu-mtl
-notebooks: ["00", "01", "02", "03", "04", "05", "06", "07", "08", "09", "10", "11", "14"]
+notebooks: ["00", "01", "02", "03", "04", "05", "06", "07", "08", "09", "10", "11", "14", "15"]
 seeds: [0, 1, 2]
 architectures: [bert, lstm, gru, cnn, logreg]
 defenses: [none, adversarial_training, distillation, set_training, learn2weight, learn2weight_plus]

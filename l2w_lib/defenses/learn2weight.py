@@ -47,11 +47,14 @@ class Learn2Weight(Adaptive, kind="learn2weight"):
         meta_hidden: int,
         chunks: int,
         encoder: int | None = None,
+        normalize: bool = False,
         base: str = "lstm",
         **shape: Any,
     ) -> None:
         """`base` is the kind of the base model, and `shape` its arguments."""
-        super().__init__(lexicon, meta_hidden=meta_hidden, chunks=chunks, encoder=encoder, base=base, **shape)
+        super().__init__(
+            lexicon, meta_hidden=meta_hidden, chunks=chunks, encoder=encoder, normalize=normalize, base=base, **shape
+        )
         self.base = TextModel.kinds[base](lexicon, **shape)
         self.batch_size = self.base.batch_size
         self.meta = MetaLearner(
@@ -60,6 +63,7 @@ class Learn2Weight(Adaptive, kind="learn2weight"):
             encoder=encoder or shape.get("hidden", ENCODER_CELLS),
             decoder=meta_hidden,
             chunks=chunks,
+            normalize=normalize,
         )
 
     def delta(self, batch: Batch) -> Tensor:
@@ -102,7 +106,7 @@ def fit_learn2weight(
     """Teach a meta learner to map each review to the Δθ of its copy, by squared error."""
     size: dict[str, Any] = {"meta_hidden": s.meta_hidden, "chunks": s.meta_chunks, "encoder": s.meta_encoder}
     with seeded(seed):
-        model = Learn2Weight(base.lexicon, base=base.kind, **base.shape, **size)
+        model = Learn2Weight(base.lexicon, base=base.kind, normalize=s.meta_normalize, **base.shape, **size)
     model.to(base.device).base.load_state_dict(base.state_dict())
     meta = model.meta
     deltas = torch.from_numpy(differences).to(base.device)
@@ -127,7 +131,7 @@ def fit_learn2weight(
         meta,
         lambda rows: error(model.batch([everything.train[row] for row in rows]), owner[rows]),
         stretches(everything.train, s.batch_size, s.meta_steps, 10, seed),
-        rate=s.learning_rate,
+        rate=s.meta_rate or s.learning_rate,
         seed=seed,
         schedule=lambda update: 1 - update / s.meta_steps,
         validation_loss=validation_loss,

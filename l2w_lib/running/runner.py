@@ -22,7 +22,7 @@ from l2w_lib.running.results import gather, provenance, publish, staging
 from l2w_lib.workers import shared_workers
 
 MOST_KERNELS = 4  # each holds half a gigabyte, and mostly waits for the workers
-LONGEST = ("12", "14")  # side by side, these start first: at the end they would leave the other cores idle
+LONGEST = ("12", "14", "15")  # side by side, these start first: at the end they would leave the other cores idle
 ORIGIN = ("commit", "hardware")  # kept for each notebook, since `--only` may run it later and elsewhere
 # For the notebooks that need only some domains: the settings that name them.
 DOMAINS_OF = {"01": ("domains",), "02": ("attack_pairs",), "12": ("table3_pairs", "tuning_domain")}
@@ -31,7 +31,7 @@ THEORY = ("09", "10")
 ALL_DOMAINS = ("domains", "attack_pairs", "table3_pairs", "table4_pairs", "tuning_domain")
 # The kinds of base that a notebook can study, where that is not all.
 BASES_OF = dict.fromkeys(("03", "04", "06"), registry.TRAINABLE) | dict.fromkeys(
-    ("00", "08", "09", "10", "11", "14"), registry.LSTM_ONLY
+    ("00", "08", "09", "10", "11", "14", "15"), registry.LSTM_ONLY
 )
 
 

@@ -30,18 +30,20 @@ def _wanted(s: Settings, readings: Readings) -> Readings:
 
 
 def _of_the_defense(s: Settings) -> Readings:
-    shared = {"delta_shared_seed": True}
+    shared = {"delta_shared_seed": True, "meta_normalize": True}
     large = {
         "meta_encoder": 2 * s.hidden,
         "meta_hidden": 2 * s.meta_hidden,
         "meta_chunks": 4 * s.meta_chunks,
         "meta_steps": 20 * s.meta_steps,
+        "meta_rate": s.learning_rate / 5,
         "meta_stop_loss": 0.05,  # far below the paper's 0.5, to see where the curve ends
     }
     # These two make a set stronger at the same ε, so the search must be able to go lower, in smaller steps.
     finer = {"epsilon_start": min(s.epsilon_start, 0.3), "gamma": 0.02, "epsilon_min": 0.01}
     return {
-        "shared order": shared,
+        "shared order": {"delta_shared_seed": True},
+        "normalized code": shared,
         CONVERGED: shared | large,
         "repeated steps": shared | finer | {"set_rounds": 3},
         "the attacker's step": shared | finer | {"set_step": s.epsilon},

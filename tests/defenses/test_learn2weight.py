@@ -10,7 +10,7 @@ from l2w_lib.defenses.perturbation_sets import DataCopy
 from l2w_lib.defenses.plus.counts import Counts, PracticeBatch, pair_keys
 from l2w_lib.models.weights import flatten, with_weights
 from l2w_lib.study.attacking import data
-from l2w_lib.study.defending import defended, predictor
+from l2w_lib.study.defending import defended, predictor, sets_of
 from l2w_lib.study.preparing import measure
 from l2w_lib.study.scoring import trials
 
@@ -38,6 +38,27 @@ def test_the_meta_learner_predicts_the_difference_of_a_reviews_own_set(two_domai
     for number, copy in enumerate(copies):
         nearest = torch.cdist(model.delta(model.batch(copy.validation)), torch.tensor(deltas)).argmin(1)
         assert (nearest == number).float().mean() > 0.9
+
+
+def test_a_normalized_meta_learner_learns_sets_that_are_too_alike_for_the_plain_one(s, lstm):
+    copies = sets_of(s.replace(set_epsilons=[0.05, 0.1, 0.15, 0.2]), "novels", 0, False).copies
+    deltas = weight_differences(lstm, copies, 1, s, 0)
+
+    def held_out(**changes):
+        own = s.replace(meta_steps=200, meta_hidden=24, **changes)
+        return fit_learn2weight(lstm, copies, deltas, own, 0).history[-1][1]
+
+    assert held_out(meta_normalize=True) < 0.95 < held_out()
+    assert held_out(meta_normalize=True, meta_rate=1e-9) > 0.95
+
+
+@pytest.mark.parametrize("batch_size", [1, 32])
+def test_normalizing_leaves_each_review_its_own_difference(batch_size, two_domains, lstm, s):
+    copies, deltas, _ = two_domains
+    model, _ = fit_learn2weight(lstm, copies, deltas, s.replace(meta_normalize=True, batch_size=batch_size), 0)
+    reviews = copies[0].validation[:3] + copies[1].validation[:3]
+    alone = torch.cat([model.delta(model.batch([review])) for review in reviews])
+    torch.testing.assert_close(model.delta(model.batch(reviews)), alone, atol=1e-5, rtol=1e-4)
 
 
 def test_the_controls_remove_only_the_adaptation(two_domains, lstm, s):

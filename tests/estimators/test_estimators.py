@@ -60,12 +60,13 @@ def test_it_works_with_scikit_learn(small, reviews):
 @pytest.mark.parametrize(
     ("name", "options"),
     [(name, {}) for name in l2w_lib.__all__ if name.endswith("Classifier") and name != "HardenedClassifier"]
-    + [("Learn2WeightClassifier", {"method": "plus"}), ("HardenedClassifier", {"language_model": "stand-in"})],
+    + [("Learn2WeightClassifier", {"method": "plus"}), ("HardenedClassifier", {"language_model": "stand-in"})]
+    + [("Learn2WeightClassifier", {"settings": {"meta_normalize": True, "set_epsilons": [0.2], "meta_hidden": 4}})],
 )
 def test_three_classes_fit_save_and_load_without_the_vectors(name, options, small, reviews, tmp_path):
     vectors = shutil.copy(small["embeddings"], tmp_path / "v.txt")
     labels = np.where(reviews.text.str.count(r"\.") == 3, "short", reviews.label)
-    model = getattr(l2w_lib, name)(**small | {"embeddings": vectors}, **options).fit(reviews.text, labels)
+    model = getattr(l2w_lib, name)(**small | {"embeddings": vectors} | options).fit(reviews.text, labels)
     model.save(tmp_path / "model")
     vectors.unlink()
     loaded = type(model).load(tmp_path / "model")
