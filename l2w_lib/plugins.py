@@ -32,7 +32,10 @@ def load_object(spec: str) -> Any:
 
 
 def load_defense(spec: str) -> Any:
-    defense = load_object(spec)
+    return checked_defense(load_object(spec), spec)
+
+
+def checked_defense(defense: Any, spec: str) -> type:
     ways = ("predict", "predict_proba", "needs")  # the last marks a `Defense`
     if not (isinstance(defense, type) and hasattr(defense, "fit") and any(hasattr(defense, way) for way in ways)):
         raise InputError(f"{spec} must be a class with fit(texts, labels) and predict(texts).")

@@ -8,7 +8,7 @@ from l2w_lib.data.readers import MAX_CLASSES
 from l2w_lib.models.classifier import Classifier
 from l2w_lib.models.plain import train_tfidf, train_users
 from l2w_lib.options import Options, TrainingOptions
-from l2w_lib.plugins import is_spec, load_defense
+from l2w_lib.plugins import checked_defense, is_spec
 
 if TYPE_CHECKING:
     from l2w_lib.defenses.defender import Defender
@@ -58,7 +58,7 @@ class UsersModel(Defense):
 def defense_named(name: str) -> Defense:
     registry.require_known("defense", name, registry.DEFENSES | registry.INGREDIENTS)
     kind = registry.load(name)
-    if is_spec(name) and not issubclass(load_defense(name), Defense):
+    if is_spec(name) and not issubclass(checked_defense(kind, name), Defense):
         return UsersModel(name)
     defense: Defense = kind()
     return defense

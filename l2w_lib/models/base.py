@@ -12,7 +12,6 @@ from torch import Tensor, nn
 
 from l2w_lib.data.lexicon import Lexicon
 from l2w_lib.errors import InputError
-from l2w_lib.models.classifier import Classifier as Classifier
 from l2w_lib.seeding import seeded
 
 Ids = Sequence[np.ndarray]  # one array of token ids for each review
