@@ -76,6 +76,24 @@ def test_the_readme_gives_the_best_case_with_its_controls():
     assert re.search(".*".join(f"{figure:.3f}" for figure in quoted), readme, re.DOTALL)
 
 
+def test_the_readme_gives_the_best_fair_reading_with_its_controls():
+    tried, results, checks = (
+        pd.read_csv(ROOT / f"outputs/paper/tables/{name}.csv")
+        for name in ("readings_validation", "readings", "reading_checks")
+    )
+    assert results.groupby(["reading", "defense"]).size().tolist() == [6 * 3] * (4 * 3)
+    means = results.pivot_table("accuracy", "reading", "defense")
+    best = means.loc[(means.learn2weight - means.none).idxmax()]
+    simpler = checks.groupby(["reading", "defense", "threat"]).accuracy.mean()[
+        best.name, "adversarial_training", "fgsm"
+    ]
+    quoted = [best.learn2weight, best.none, best.learn2weight - best.none, best.mean_delta, simpler]
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert re.search(".*".join(f"{figure:.3f}" for figure in quoted), readme, re.DOTALL)
+    assert f"at its best, {best.learn2weight:.0%} against {best.none:.0%}" in readme
+    assert f"{tried.reading.nunique() - 1} other readings" in readme
+
+
 def test_the_pretrained_run_has_every_cell_and_the_readme_repeats_it():
     table = pd.read_csv(ROOT / "outputs/pretrained/tables/strangers.csv")
     assert (table.data == "real").all()
