@@ -1,14 +1,16 @@
 import re
+import shutil
 from pathlib import Path
 
 import nbformat
 import pytest
 
-from l2w_lib.running.links import relink
+from l2w_lib.running.links import relink, renew_links
 
 ROOT = Path(__file__).parent.parent
 SOURCES = sorted(ROOT.glob("notebooks/*.ipynb"))
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *SOURCES, *ROOT.glob("outputs/[pg]*/*.ipynb")]
+REAL_RUNS = sorted(ROOT.glob("outputs/[pg]*/*.ipynb"))
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *SOURCES, *REAL_RUNS]
 
 
 def prose(path):
@@ -41,6 +43,45 @@ def test_a_notebook_begins_and_ends_with_its_neighbors_and_the_contents(at):
     before, after = ([path.name for path in part] for part in (SOURCES[:at][-1:], SOURCES[at + 1 :][:1]))
     cells = nbformat.read(SOURCES[at], 4).cells
     assert links(cells[0].source) == links(cells[-1].source) == [*before, "../README.md#the-notebooks", *after]
+
+
+@pytest.mark.parametrize("path", REAL_RUNS, ids=lambda path: path.relative_to(ROOT).as_posix())
+def test_a_real_run_has_every_link_of_its_source(path):
+    def targets(notebook):
+        cells = [cell for cell in nbformat.read(notebook, 4).cells if cell.cell_type == "markdown"]
+        shown = [cell for cell in cells if "source-only" not in cell.metadata.get("tags", [])]
+        return [Path(link).name for cell in shown for link in links(cell.source)]
+
+    assert targets(path) == targets(ROOT / "notebooks" / path.name), "make notebooks"
+
+
+@pytest.fixture
+def other_clone(tmp_path):
+    """Not the one that the library is imported from, as after `pip install .`."""
+    for folder in ("l2w_lib", "outputs/paper"):
+        (tmp_path / folder).mkdir(parents=True)
+    shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks")
+    (tmp_path / "README.md").touch()
+    return tmp_path
+
+
+def test_links_lead_into_the_clone_that_holds_the_run(other_clone):
+    copy = Path(shutil.copy(SOURCES[1], other_clone / "outputs/paper"))
+    relink(copy, copy.parent, [])
+    before, after = (f"../../notebooks/{SOURCES[at].name}" for at in (0, 2))
+    assert links(nbformat.read(copy, 4).cells[0].source) == [before, "../../README.md#the-notebooks", after]
+
+
+def test_renewed_links_reach_a_later_run_and_no_code_or_output_changes(other_clone, tmp_path_factory):
+    copy = Path(shutil.copy(SOURCES[3], other_clone / "outputs/paper"))
+    relink(copy, tmp_path_factory.mktemp("no_clone"), [])
+    earlier = nbformat.read(copy, 4).cells
+    shutil.copy(SOURCES[4], copy.parent)
+    renew_links(copy, SOURCES[3])
+    cells = nbformat.read(copy, 4).cells
+    assert links(cells[0].source)[-1] == links(cells[-1].source)[-1] == SOURCES[4].name
+    assert links(cells[1].source) == [f"../../notebooks/{SOURCES[0].name}"]
+    assert {new.cell_type for new, old in zip(cells, earlier, strict=True) if new != old} == {"markdown"}
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""`make notebooks`: run each notebook with its defaults, and store the outputs in it."""
+"""`make notebooks`: store in each notebook its outputs with the defaults, and renew the links of its real runs."""
 
 import sys
 import tempfile
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from l2w_lib.files import bundled, write_atomically
 from l2w_lib.running.execute import execute
+from l2w_lib.running.links import renew_links
 from l2w_lib.running.ownership import STAGE
 
 if __name__ == "__main__":
@@ -14,3 +15,5 @@ if __name__ == "__main__":
             print(path.stem, flush=True)
             execute(path, Path(scratch, path.name), {}, {"L2W_OUT": f"{scratch}/{STAGE}"}, in_place=True)
             write_atomically(path, Path(scratch, path.name).read_bytes())
+            for copy in path.resolve().parents[1].glob(f"outputs/*/{path.name}"):
+                renew_links(copy, path)
