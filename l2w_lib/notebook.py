@@ -27,7 +27,7 @@ SYNTHETIC = "Synthetic demo data"
 
 def say(text: str) -> None:
     """Show a sentence that carries computed figures."""
-    display(Markdown(text))
+    display(Markdown(escaping.without_math(text)))
 
 
 def draw(figure: Figure, description: str) -> bytes:
@@ -98,7 +98,8 @@ class Run:
             self.export(name, table, caption, shown, best)
         shown = table if shown is None else shown
         body = tables.as_html(tables.for_reading(shown), html, tables.best_cells(shown, best))
-        display(HTML(f"<p><b>{escape(self._caption(caption))}</b></p>\n{body}"))
+        title = f"<p><b>{escape(self._caption(caption))}</b></p>"
+        display(HTML(f'<div class="mathjax_ignore tex2jax_ignore">{title}\n{body}</div>'))
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
         """Display a figure, and write it to `figures/NAME.png`."""

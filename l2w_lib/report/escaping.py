@@ -20,8 +20,13 @@ def latex(text: object) -> str:
 
 
 def markdown(text: object) -> str:
-    """Character references, which every Markdown dialect and MathJax leave alone."""
+    """Character references, which every Markdown dialect leaves alone."""
     return "".join(f"&#{ord(mark)};" if mark in string.punctuation else mark for mark in " ".join(str(text).split()))
+
+
+def without_math(sentence: str) -> str:
+    """JupyterLab makes a formula even of an escaped "$20 or $30", but not across two elements."""
+    return re.sub(r"&#(36|92);", r"<span>\g<0></span>", sentence)
 
 
 def spreadsheet(value: object) -> object:

@@ -107,7 +107,8 @@ def _in_bold(cells: pd.DataFrame, bold: np.ndarray | None, form: str) -> pd.Data
 
 
 def as_html(table: pd.DataFrame, markup: Sequence[str] = (), bold: np.ndarray | None = None) -> str:
-    safe = table.apply(lambda column: column if column.name in markup else column.map(escape)).rename(columns=escape)
+    prose = '<div align="left">{}</div>'.format  # JupyterLab sets every cell flush right
+    safe = table.apply(lambda column: column.map(prose if column.name in markup else escape)).rename(columns=escape)
     with pd.option_context("display.max_colwidth", None):
         return str(_in_bold(safe, bold, "<b>{}</b>").to_html(index=False, escape=False, border=0))
 

@@ -3,7 +3,10 @@ import io
 
 import mistune
 import pandas as pd
+from bs4 import BeautifulSoup
 
+from l2w_lib import notebook
+from l2w_lib.config import Settings
 from l2w_lib.report import escaping, tables
 from l2w_lib.report.highlight import swaps_html
 
@@ -23,6 +26,18 @@ def test_markup_stays_text():
     assert r"\textbackslash{}input\{x\} 5\% \& \$" in written
     assert r"a\_b" in written
     assert r"\caption{\#1}" in written
+
+
+def test_prices_and_backslashes_are_no_formula_in_jupyterlab(tmp_path, monkeypatch):
+    text = r"$20 or $30, \(used\)"
+    shown = []
+    monkeypatch.setattr(notebook, "display", shown.append)
+    notebook.say(f"{escaping.markdown(text)} at $x$")
+    notebook.Run(Settings(), tmp_path, synthetic=False).show("prices", pd.DataFrame({text: [text]}), text)
+    sentence, table = (BeautifulSoup(page, "html.parser") for page in (mistune.html(shown[0].data), shown[1].data))
+    assert sentence.get_text().strip() == f"{text} at $x$"
+    assert [piece for piece in sentence.strings if piece.count("$") > 1 or "\\(" in piece] == [") at $x$"]
+    assert table.select_one(".mathjax_ignore").get_text().count(text) == 3
 
 
 def test_an_excerpt_is_never_the_whole_review():
