@@ -94,6 +94,18 @@ def test_the_readme_gives_the_best_fair_reading_with_its_controls():
     assert f"{tried.reading.nunique() - 1} other readings" in readme
 
 
+def test_the_readme_gives_the_nearest_operating_point():
+    results = pd.read_csv(ROOT / "outputs/paper/tables/operating_points.csv")
+    leads = pd.read_csv(ROOT / "outputs/paper/tables/formatted/operating_point_leads.csv", index_col="reading")
+    assert results.groupby("reading").seed.nunique().tolist() == [3] * 6
+    means = results.pivot_table("accuracy", "reading", "figure")
+    readme = (ROOT / "README.md").read_text(encoding="utf-8").replace("−", "-")
+    assert f"leaves {means.after_attack['whole budget']:.3f}," in readme
+    assert f"clean accuracy above {means.original.max():.3f}" in readme
+    assert leads["over no defense"]["plain"].removeprefix("'") in readme
+    assert leads["over no defense"].str.contains("(-", regex=False).all()
+
+
 def test_the_pretrained_run_has_every_cell_and_the_readme_repeats_it():
     table = pd.read_csv(ROOT / "outputs/pretrained/tables/strangers.csv")
     assert (table.data == "real").all()
