@@ -80,6 +80,9 @@ class Settings(DataOptions, AttackerOptions, DefenderOptions):
     )
     export_adversarial: bool = setting(False, "Also write the attacked reviews to `adversarial_reviews.csv`.")
     jobs: Count = setting(2, "Worker processes, and notebooks side by side. Results do not depend on it.")
+    seeds_folder: str | None = setting(
+        None, "Where notebooks 12 and 13 keep each finished seed, and look for it first."
+    )
     max_reviews: Count | None = setting(None, "Use a stratified sample of each domain.", ge=50)
     test_share: Share = setting(0.2, "Share of a domain held out for testing.", lt=1)
     short_test: Count | None = setting(None, "Instead of `test_share`, test on this many reviews of 15 to 80 words.")

@@ -21,6 +21,7 @@ from l2w_lib.parameters_cell import parameters
 from l2w_lib.profiles import differences_from_profile, load_settings
 from l2w_lib.report import escaping, figures, tables
 from l2w_lib.running.ownership import AUDIT, STAGE, earlier_audit, inside, planned, refuse_strangers
+from l2w_lib.running.seeds import Measurement, seed_by_seed
 
 SYNTHETIC = "Synthetic demo data"
 
@@ -69,6 +70,17 @@ class Run:
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(data="synthetic" if self.synthetic else "real")
+
+    def by_seed(self, name: str, *measurements: Measurement) -> list[pd.DataFrame]:
+        """Each measurement's table. With a `seeds_folder`, a seed is measured only if the folder lacks it."""
+        s = self.settings
+        if s.seeds_folder is None:
+            return [measure(s) for measure in measurements]
+        results, found = seed_by_seed(s, Path(s.seeds_folder).expanduser(), name, measurements)
+        for seed, kept in found.items():
+            where = f"on {kept.hardware['processor']}" + f", at commit {kept.commit!s:.7}" * bool(kept.commit)
+            say(f"Seed {seed} is read from `{s.seeds_folder}`. It was measured in {kept.seconds / 60:.0f} min {where}.")
+        return results
 
     def save(self, name: str, table: pd.DataFrame) -> None:
         """Write measured values to `tables/NAME.csv`."""

@@ -10,7 +10,7 @@ from l2w_lib.data.corpus import is_sentiment
 from l2w_lib.experiment.grading import Trial, trials
 from l2w_lib.intervals import Interval, difference
 from l2w_lib.plugins import is_spec
-from l2w_lib.study.hardening import PARTS, measure_hardened
+from l2w_lib.study.hardening import PARTS, flag_table, measure_hardened
 from l2w_lib.study.preparing import measure
 from l2w_lib.study.tuning import tuned
 
@@ -58,6 +58,10 @@ def ablation_results(s: Settings) -> pd.DataFrame:
         for name, changes in PARTS.items():
             parts.append(measure_hardened(own.replace(**changes), hardened_trials(s)).assign(base=base, defense=name))
     return pd.concat(parts, ignore_index=True).drop(columns="architecture")
+
+
+def flag_results(s: Settings) -> pd.DataFrame:
+    return flag_table(s, hardened_trials(s))
 
 
 def damage(results: pd.DataFrame, defense: str, threats: Iterable[str], resamples: int) -> Interval:
