@@ -9,6 +9,9 @@ import pandas as pd
 import pytest
 
 from l2w_lib.config import PAPER_DEFENSES
+from l2w_lib.running.seeds import KeptSeed, _table
+from l2w_lib.study.hardening import PARTS
+from l2w_lib.study.strangers import damage, won_back
 
 ROOT = Path(__file__).parent.parent
 SOURCES = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -120,3 +123,29 @@ def test_the_pretrained_run_has_every_cell_and_the_readme_repeats_it():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert [f"{figure:.3f}" for figure in quoted if f"{figure:.3f}" not in readme] == []
     assert f"{quoted[0]:.0%}, where the small classifier has {quoted[1]:.0%}" in readme
+
+
+def test_the_manual_repeats_the_seed_of_hardening_that_is_committed():
+    kept = KeptSeed.model_validate_json((ROOT / "outputs/pretrained/seeds/hardening_0.json").read_bytes())
+    assert not kept.synthetic
+    results, flags = map(_table, kept.tables)
+    manual = (ROOT / "docs/hardening.md").read_text(encoding="utf-8").replace("−", "-")  # noqa: RUF001
+    manual = " ".join(manual.split())
+    groups = ["typos", "lookalikes"], ["fgsm", "synonyms", "masked_lm"]
+    lost = [damage(results, "none", threats, 2000).measured for threats in groups]
+    assert [figure for figure in lost if f"(damage {figure:.3f})" not in manual] == []
+    for part in PARTS:
+        won = [won_back(results, part, threats, 2000) for threats in groups]
+        shares = [f"{interval.measured / whole:.0%}" for interval, whole in zip(won, lost, strict=True)]
+        assert f"| {part} | {shares[0]}: {won[0]} | {shares[1]}: {won[1]} |" in manual
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert "{} of the damage of typos and look-alikes, and {} of".format(*shares) in readme
+
+    flagged = flags.groupby("threat").flagged.mean()
+    quoted = [f"{flagged[threat]:.0%} of `{threat}`" for threats in groups for threat in threats]
+    quoted += [f"{flagged.clean:.0%} of the target's", f"{flagged.unattacked:.0%} of the other"]
+    means = results.pivot_table("accuracy", "defense", "threat")
+    rise, reversal = means.clean - means.clean["none"], means.unattacked - means.fgsm_reversed
+    quoted += [f"by {rise['repair, restore, tune']:.2f},", f"by {rise['repair, restore']:.3f}."]
+    quoted += [f"cost** {reversal['repair, restore, tune']:.3f}", f"bases {reversal['none']:.3f}"]
+    assert [text for text in quoted if text not in manual] == []
