@@ -154,6 +154,12 @@ def test_a_table_of_ones_own(tmp_path):
         make_source("synonyms", SourceOptions(synonym_table=str(tmp_path / "t.json")))
 
 
+def test_a_word_that_is_listed_in_two_spellings_keeps_all_its_synonyms(tmp_path):
+    (tmp_path / "t.json").write_text(json.dumps({"Good": ["fine", " nice "], "good ": ["Fine", "great"]}))
+    options = SourceOptions(synonym_table=str(tmp_path / "t.json"))
+    assert offered("synonyms", options, "good") == [["fine", "nice", "great"]]
+
+
 def test_an_attack_that_cannot_use_a_source_says_so():
     with pytest.raises(InputError, match="chooses its own words"):
         SimilarDomainAttack(algorithm="triggers", candidates="typos").fit([], [])

@@ -28,7 +28,10 @@ class Synonyms:
         except (OSError, ValueError) as error:
             cause = str(error).splitlines()[0]
             raise InputError(f'Cannot read {path}: {cause}. Give JSON such as {{"good": ["fine", "nice"]}}.') from None
-        return cls({normal_form(word): list(map(normal_form, others)) for word, others in table.items()})
+        merged: dict[str, list[str]] = {}
+        for word, others in table.items():
+            merged.setdefault(normal_form(word.strip()), []).extend(normal_form(other.strip()) for other in others)
+        return cls({word: list(dict.fromkeys(others)) for word, others in merged.items()})
 
     def candidates(self, text: str, spans: Sequence[Span]) -> list[list[str]]:
         return [list(filter(is_word, self.table.get(normal_form(text[start:end]), ()))) for start, end in spans]
