@@ -125,10 +125,11 @@ def test_the_pretrained_run_has_every_cell_and_the_readme_repeats_it():
     assert f"{quoted[0]:.0%}, where the small classifier has {quoted[1]:.0%}" in readme
 
 
-def test_the_manual_repeats_the_seed_of_hardening_that_is_committed():
-    kept = KeptSeed.model_validate_json((ROOT / "outputs/pretrained/seeds/hardening_0.json").read_bytes())
-    assert not kept.synthetic
-    results, flags = map(_table, kept.tables)
+def test_the_manual_repeats_the_seeds_of_hardening_that_are_committed():
+    paths = [ROOT / f"outputs/pretrained/seeds/hardening_{seed}.json" for seed in range(3)]
+    seeds = [KeptSeed.model_validate_json(path.read_bytes()) for path in paths]
+    assert not any(kept.synthetic for kept in seeds)
+    results, flags = (_table([row for kept in seeds for row in kept.tables[part]]) for part in range(2))
     manual = (ROOT / "docs/hardening.md").read_text(encoding="utf-8").replace("−", "-")  # noqa: RUF001
     manual = " ".join(manual.split())
     groups = ["typos", "lookalikes"], ["fgsm", "synonyms", "masked_lm"]
@@ -138,6 +139,8 @@ def test_the_manual_repeats_the_seed_of_hardening_that_is_committed():
         won = [won_back(results, part, threats, 2000) for threats in groups]
         shares = [f"{interval.measured / whole:.0%}" for interval, whole in zip(won, lost, strict=True)]
         assert f"| {part} | {shares[0]}: {won[0]} | {shares[1]}: {won[1]} |" in manual
+    for threats in groups:
+        assert format(won_back(results, "repair, restore", threats, 2000, "repair, restore (static twin)")) in manual
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert "{} of the damage of typos and look-alikes, and {} of".format(*shares) in readme
 
