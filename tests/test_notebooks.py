@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from l2w_lib.config import PAPER_DEFENSES
+from l2w_lib.intervals import Interval
 from l2w_lib.running.seeds import KeptSeed, _table
 from l2w_lib.study.hardening import PARTS
 from l2w_lib.study.strangers import damage, won_back
@@ -123,6 +124,24 @@ def test_the_pretrained_run_has_every_cell_and_the_readme_repeats_it():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert [f"{figure:.3f}" for figure in quoted if f"{figure:.3f}" not in readme] == []
     assert f"{quoted[0]:.0%}, where the small classifier has {quoted[1]:.0%}" in readme
+    assert f"spelling, it has {means.strangers['intfloat/e5-small-v2', 'hardened']:.0%}" in readme
+
+
+def test_the_manual_repeats_the_run_of_the_strangers():
+    table, won = (pd.read_csv(ROOT / f"outputs/pretrained/tables/{name}.csv") for name in ("strangers", "won_back"))
+    means = table.pivot_table("accuracy", ["base", "defense"], "threat")
+    found = {(row.base, row.defense, row.threat): Interval(row.measured, row.low, row.high) for row in won.itertuples()}
+    manual = (ROOT / "docs/strangers.md").read_text(encoding="utf-8").replace("\N{MINUS SIGN}", "-")
+    for base in table.base.unique():
+        plain = f"{means.unattacked[base, 'none']:.3f}", f"{found[base, 'none', 'fgsm'].measured:.3f}"
+        strangers = [
+            format(found.get((base, defense, "all strangers"), "\N{EN DASH}"))
+            for defense in ("none", "learn2weight", "hardened")
+        ]
+        assert f"| {' | '.join([*plain, *strangers])} |" in manual
+    clear = won[(won.figure == "won_back") & (won.threat == "all strangers") & (won.low > 0)]
+    assert set(clear.defense) == {"hardened"}
+    assert "Only hardening wins back" in manual
 
 
 def test_the_manual_repeats_the_seeds_of_hardening_that_are_committed():
