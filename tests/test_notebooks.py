@@ -171,3 +171,15 @@ def test_the_manual_repeats_the_seeds_of_hardening_that_are_committed():
     quoted += [f"by {rise['repair, restore, tune']:.2f},", f"by {rise['repair, restore']:.3f}."]
     quoted += [f"cost** {reversal['repair, restore, tune']:.3f}", f"bases {reversal['none']:.3f}"]
     assert [text for text in quoted if text not in manual] == []
+
+
+def test_the_manual_repeats_the_attacker_who_queries():
+    table = pd.read_csv(ROOT / "outputs/pretrained/tables/hardening_queried.csv")
+    assert (table.data == "real").all()
+    left = table.pivot_table("accuracy", "threat", "defense").map("{:.2f}".format)
+    manual = " ".join((ROOT / "docs/hardening.md").read_text(encoding="utf-8").split())
+    assert (
+        f"{table.unattacked[0]:.2f} to {left.hardened.synonyms}, and the undefended one to {left.none.synonyms}"
+        in manual
+    )
+    assert f"{left.hardened.typos} against {left.none.typos}. That is one seed and {table.n[0]} reviews" in manual
