@@ -22,6 +22,11 @@ def code_cells(path):
     return [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
 
 
+def prose(path):
+    """On one line, and with the minus sign that Python prints."""
+    return " ".join((ROOT / path).read_text(encoding="utf-8").replace("\N{MINUS SIGN}", "-").split())
+
+
 @pytest.mark.parametrize("path", SOURCES, ids=lambda path: path.stem)
 def test_a_notebook_is_stored_executed_with_a_checked_cell(path):
     cells = code_cells(path)
@@ -103,7 +108,7 @@ def test_the_readme_gives_the_nearest_operating_point():
     leads = pd.read_csv(ROOT / "outputs/paper/tables/formatted/operating_point_leads.csv", index_col="reading")
     assert results.groupby("reading").seed.nunique().tolist() == [3] * 6
     means = results.pivot_table("accuracy", "reading", "figure")
-    readme = (ROOT / "README.md").read_text(encoding="utf-8").replace("−", "-")
+    readme = prose("README.md")
     assert f"leaves {means.after_attack['whole budget']:.3f}," in readme
     assert f"clean accuracy above {means.original.max():.3f}" in readme
     assert leads["over no defense"]["plain"].removeprefix("'") in readme
@@ -131,7 +136,7 @@ def test_the_manual_repeats_the_run_of_the_strangers():
     table, won = (pd.read_csv(ROOT / f"outputs/pretrained/tables/{name}.csv") for name in ("strangers", "won_back"))
     means = table.pivot_table("accuracy", ["base", "defense"], "threat")
     found = {(row.base, row.defense, row.threat): Interval(row.measured, row.low, row.high) for row in won.itertuples()}
-    manual = (ROOT / "docs/strangers.md").read_text(encoding="utf-8").replace("\N{MINUS SIGN}", "-")
+    manual = prose("docs/strangers.md")
     for base in table.base.unique():
         plain = f"{means.unattacked[base, 'none']:.3f}", f"{found[base, 'none', 'fgsm'].measured:.3f}"
         strangers = [
@@ -149,8 +154,7 @@ def test_the_manual_repeats_the_seeds_of_hardening_that_are_committed():
     seeds = [KeptSeed.model_validate_json(path.read_bytes()) for path in paths]
     assert not any(kept.synthetic for kept in seeds)
     results, flags = (_table([row for kept in seeds for row in kept.tables[part]]) for part in range(2))
-    manual = (ROOT / "docs/hardening.md").read_text(encoding="utf-8").replace("−", "-")  # noqa: RUF001
-    manual = " ".join(manual.split())
+    manual = prose("docs/hardening.md")
     groups = ["typos", "lookalikes"], ["fgsm", "synonyms", "masked_lm"]
     lost = [damage(results, "none", threats, 2000).measured for threats in groups]
     assert [figure for figure in lost if f"(damage {figure:.3f})" not in manual] == []
@@ -177,7 +181,7 @@ def test_the_manual_repeats_the_attacker_who_queries():
     table = pd.read_csv(ROOT / "outputs/pretrained/tables/hardening_queried.csv")
     assert (table.data == "real").all()
     left = table.pivot_table("accuracy", "threat", "defense").map("{:.2f}".format)
-    manual = " ".join((ROOT / "docs/hardening.md").read_text(encoding="utf-8").split())
+    manual = prose("docs/hardening.md")
     assert (
         f"{table.unattacked[0]:.2f} to {left.hardened.synonyms}, and the undefended one to {left.none.synonyms}"
         in manual
