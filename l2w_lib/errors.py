@@ -20,6 +20,11 @@ class NotebookError(RuntimeError):
     """A notebook failed. The message names it, the cell and the cause."""
 
 
+def counted(count: int, one: str, several: str | None = None) -> str:
+    """A number with the words that agree with it: "1 row", "1,200 rows"."""
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     """The message for a name that does not exist, with the nearest one that does."""
     nearest = difflib.get_close_matches(str(name).lower(), list(valid), n=1, cutoff=0)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from l2w_lib.audit.pairing import paired
-from l2w_lib.errors import InputError
+from l2w_lib.errors import InputError, counted
 
 EXAMPLES = Path("tables", "adversarial_examples.csv")
 KEY = ["threat", "original", "adversarial", "label"]
@@ -48,7 +48,7 @@ def compare_audits(first: Path, second: Path) -> pd.DataFrame:
 def describe_audits(table: pd.DataFrame) -> str:
     lines = [table.drop(columns="agrees").round(3).to_string(index=False), ""]
     if unpaired := table.attrs["unpaired"]:
-        lines.append(f"{unpaired} texts are in one audit only, and were left out.")
+        lines.append(f"Left out {counted(unpaired, 'text')} that only one audit has.")
     for word, clear in (("better", table["low"] > 0), ("worse", table["high"] < 0)):
         if clear.any():
             lines.append(f"The second is clearly {word} on: {', '.join(table['threat'][clear])}.")

@@ -9,6 +9,7 @@ from l2w_lib.audit.headline import answer as answer
 from l2w_lib.audit.headline import model_name as model_name
 from l2w_lib.audit.measuring import Audit
 from l2w_lib.audit.recommending import recommended as recommended
+from l2w_lib.errors import counted
 from l2w_lib.intervals import Interval, difference
 
 THREAT_NAMES = threats.TITLES
@@ -64,8 +65,8 @@ def doubts(audit: Audit) -> list[str]:
             )
         if skipped := int((attacker.shown[audit.s.attacks[0]]["status"] == "skipped").sum()):
             found.append(
-                f"{skipped} texts of {name} were too short for one swap within the budget, or had no known word. They "
-                "were scored unchanged."
+                f"Scored {counted(skipped, 'text')} of {name} unchanged, as too short for one swap within the budget, "
+                "or without a known word."
             )
     return found
 

@@ -9,6 +9,7 @@ from l2w_lib.audit.defending import HARDENED, OUR_BASE, PRETRAINED
 from l2w_lib.audit.harm import class_table, drop, false_alarms, harm_table
 from l2w_lib.audit.measuring import Audit
 from l2w_lib.audit.recommending import UNATTACKED, check_table, objections, recommendation, unpracticed_gain
+from l2w_lib.errors import counted
 from l2w_lib.report import tables
 from l2w_lib.report.escaping import markdown
 
@@ -48,11 +49,9 @@ def verdict(audit: Audit, defense: str = "none") -> tuple[str, pd.Series]:
 
 
 def _whose(audit: Audit, row: Any) -> str:
-    if row.threat == threats.READY:
-        return f"{row.n} texts of {markdown(row.attack)}"
-    if audit.inputs.one_file or row.threat.startswith(threats.OWN):
+    if row.threat != threats.READY and (audit.inputs.one_file or row.threat.startswith(threats.OWN)):
         return f"{row.n} of your test texts"
-    return f"{row.n} texts of {markdown(row.attack)}"
+    return f"{counted(row.n, 'text')} of {markdown(row.attack)}"
 
 
 def _evasion(audit: Audit, row: pd.Series) -> str:

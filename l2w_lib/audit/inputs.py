@@ -16,7 +16,7 @@ from l2w_lib.data import checks, demo
 from l2w_lib.data.readers import Reading, options_for, parse_label_map, read_attacks, read_reviews
 from l2w_lib.data.readers.labels import label_key
 from l2w_lib.data.splits import Reviews, Split, hold_out, sample, split
-from l2w_lib.errors import InputError, unknown
+from l2w_lib.errors import InputError, counted, unknown
 from l2w_lib.models.external import ExternalModel
 
 LEAST = {"rows": 50, "each": 5}
@@ -135,7 +135,8 @@ def load_inputs(
     def usable(name: str, reviews: Reviews) -> Reviews:
         kept = reviews.distinct() if s.deduplicate else reviews
         if len(kept) < len(reviews):
-            notes.append(f"{len(reviews) - len(kept)} repeated texts were dropped from {name}.")
+            repeats = counted(len(reviews) - len(kept), "repeated text was", "repeated texts were")
+            notes.append(f"{repeats} dropped from {name}.")
         return sample(kept, s.max_reviews, seed)
 
     def apart(name: str, taken: set[str], least: int) -> Reviews:
@@ -144,12 +145,12 @@ def load_inputs(
         )
         rest = reviews.without(taken)
         if len(rest) < len(reviews):
-            shared = (
-                f"{len(reviews) - len(rest)} of the {len(reviews)} rows of {name} are shared with the target's data"
-            )
+            lost = len(reviews) - len(rest)
+            are, were = ("is", "was") if lost == 1 else ("are", "were")
+            shared = f"{lost} of the {len(reviews)} rows of {name} {are} shared with the target's data"
             if len(rest) < least:
                 raise InputError(f"{shared}, which leaves too few. Give a file of different texts.")
-            warnings.append(f"{shared}, and were left out of {name}.")
+            warnings.append(f"{shared}, and {were} left out of {name}.")
         return usable(name, rest)
 
     taken = everything.fingerprints()

@@ -8,7 +8,7 @@ import pandas as pd
 
 from l2w_lib.data.readers import MAX_CLASSES, MAX_TEXT_CHARACTERS
 from l2w_lib.data.splits import Reviews
-from l2w_lib.errors import InputError
+from l2w_lib.errors import InputError, counted
 
 
 def _column(values: Any, what: str) -> list[Any]:
@@ -35,7 +35,9 @@ def as_texts(values: Any) -> list[str]:
 def as_labels(values: Any, count: int) -> pd.Series:
     labels = pd.Series(_column(values, "labels"))
     if len(labels) != count:
-        raise InputError(f"There are {count} texts but {len(labels)} labels. Give one label for each text.")
+        raise InputError(
+            f"Got {counted(count, 'text')} but {counted(len(labels), 'label')}. Give one label for each text."
+        )
     if labels.isna().any():
         raise InputError(f"Label {labels.isna().argmax()} is missing. Drop the rows that have none.")
     return labels
@@ -51,7 +53,8 @@ def classes_of(labels: pd.Series) -> np.ndarray:
     except TypeError:
         distinct = labels.loc[labels.map(repr).drop_duplicates().sort_values().index]
     if not 2 <= len(distinct) <= MAX_CLASSES:
-        raise InputError(f"The labels have {len(distinct)} class(es); from 2 to {MAX_CLASSES} are needed. Check them.")
+        found = counted(len(distinct), "class", "classes")
+        raise InputError(f"The labels have {found}; from 2 to {MAX_CLASSES} are needed. Check them.")
     return distinct.to_numpy(copy=True)
 
 
@@ -66,11 +69,11 @@ def require_enough(reviews: Reviews, classes: Sequence[Any] | np.ndarray, source
     counts = np.bincount(reviews.labels, minlength=len(classes))
     if len(reviews) < rows:
         raise InputError(
-            f"Too few rows to train: {source} has {len(reviews)} usable, distinct texts. Give at least {rows}; "
-            "a thousand or more give a useful model."
+            f"Too few rows to train: {source} has {counted(len(reviews), 'usable, distinct text')}. "
+            f"Give at least {rows}; a thousand or more give a useful model."
         )
     if counts.min() < each:
         raise InputError(
-            f"Too few rows to train: {source} has {counts.min()} distinct texts of class "
+            f"Too few rows to train: {source} has {counted(counts.min(), 'distinct text')} of class "
             f"{str(classes[int(counts.argmin())])!r}. Give at least {each} of each class, or leave that class out."
         )

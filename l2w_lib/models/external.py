@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from l2w_lib.errors import InputError
+from l2w_lib.errors import InputError, counted
 from l2w_lib.models.answers import Scores, answers_in, as_scores, is_missing, probabilities, scale_of
 from l2w_lib.models.pretrained import load_checkpoint
 from l2w_lib.models.sources import open_source
@@ -113,7 +113,8 @@ class ExternalModel:
             ) from error
         if len(answers) != len(texts):
             raise InputError(
-                f"{self.spec} gave {len(answers)} answers for {len(texts)} texts. It must give one for each."
+                f"{self.spec} gave {counted(len(answers), 'answer')} for {counted(len(texts), 'text')}. "
+                "It must give one for each."
             )
         for text, answer in zip(texts, answers, strict=True):
             if is_missing(answer):

@@ -90,6 +90,21 @@ def test_shared_rows_are_left_out_with_a_warning(folder):
     assert sum(map(len, vars(inputs.attackers["films.csv"]).values())) == 300
 
 
+@pytest.mark.parametrize(
+    ("count", "shared", "repeated"),
+    [
+        (1, "is shared with the target's data, and was", "1 repeated text was"),
+        (2, "are shared with the target's data, and were", "2 repeated texts were"),
+    ],
+)
+def test_a_message_agrees_with_its_count(count, shared, repeated, folder):
+    theirs = pd.read_csv("films.csv")
+    pd.concat([theirs, theirs[:count], pd.read_csv("novels.csv")[:count]]).to_csv("films.csv", index=False)
+    inputs = load_inputs(audit_settings([]), "novels.csv", ["films.csv"])
+    assert shared in inputs.warnings[0]
+    assert f"{repeated} dropped from films.csv." in inputs.notes
+
+
 @pytest.mark.parametrize("entry", ["table2_pairs=all", "judges=stand-in", "bert_seeds=2", "corpus=reviews"])
 def test_a_setting_that_the_audit_would_ignore_is_refused(entry):
     with pytest.raises(InputError, match="does not use the setting"):

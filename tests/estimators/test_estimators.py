@@ -144,7 +144,7 @@ def test_generate_keeps_everything_that_it_does_not_swap(algorithm, small, revie
     [
         ({}, ["a", "b"], [0, 1], "Too few rows"),
         ({}, ["a", "b"], [0, 0], "1 class"),
-        ({}, ["a", "b"], [0], "2 texts but 1 labels"),
+        ({}, ["a", "b"], [0], "2 texts but 1 label\\."),
         ({}, ["a", None], [0, 1], "Text 1 is None"),
         ({}, ["a", "b"], [0, np.nan], "Label 1 is missing"),
         ({}, "ab", [0, 1], "list, array or Series"),

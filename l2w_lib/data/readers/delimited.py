@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import Any
 
-from l2w_lib.errors import InputError
+from l2w_lib.errors import InputError, counted
 
 from . import limits
 from .decoding import split_lines
@@ -112,7 +112,8 @@ def _quoted(lines: list[str], separator: str, options: Options, log: Log) -> lis
             broken += swallowed
         elif swallowed:
             log.doubts.append(
-                f"{len(swallowed):,} quoted text(s), first on line {min(swallowed)}, span lines that look like rows. "
+                f"{counted(len(swallowed), 'quoted text spans', 'quoted texts span')} lines that look like rows, "
+                f"first on line {min(swallowed)}. "
                 f"If those quotes are stray, set {option('quotes')} to no; if not, yes silences this."
             )
         needed = (cell not in written and re.search('["\t\n]', cell) for cell, written in _with_written(rows, lines))
@@ -121,7 +122,7 @@ def _quoted(lines: list[str], separator: str, options: Options, log: Log) -> lis
             return _plain(lines, separator)
     if broken:
         log.doubts.append(
-            f"Quotes do not enclose a cell on {len(broken):,} line(s), first line {min(broken)}; "
+            f"Quotes do not enclose a cell on {counted(len(broken), 'line')}, first line {min(broken)}; "
             f"each was read as one row. Check them, or set {option('quotes')}."
         )
     return rows

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import takewhile
 
-from l2w_lib.errors import InputError
+from l2w_lib.errors import InputError, counted
 
 from . import limits
 from .names import label_rank, text_rank
@@ -31,7 +31,7 @@ def split_header(rows: list[Row], options: Options, log: Log) -> Table:
         body = rows[at + 1 :]
         if at:
             titles = [" ".join(row.cells).strip() for row in rows[:at]]
-            log.notes.append(f"Ignored {at} line(s) above the header: {listing(titles, 3)}.")
+            log.notes.append(f"Ignored {counted(at, 'line')} above the header: {listing(titles, 3)}.")
         numbers = {row.cells[0] for row in body if len(row.cells) == len(names) + 1 and row.cells[0].isdigit()}
         if len(numbers) == len(body):
             names = ["", *names]  # R writes no name over its row numbers

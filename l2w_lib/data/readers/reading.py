@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from l2w_lib.errors import counted
+
 from .options import SEPARATOR_NAMES
 from .table import Log, listing
 
@@ -47,7 +49,7 @@ class Reading:
         """Return what a user should know before trusting the rows: doubtful guesses and skipped rows."""
         found = list(self.log.doubts)
         if skipped := self.log.skipped:
-            found.append(f"Skipped {len(skipped):,} row(s): {'; '.join(self._skipped(3))}.")
+            found.append(f"Skipped {counted(len(skipped), 'row')}: {'; '.join(self._skipped(3))}.")
         return found
 
     def describe(self) -> str:
@@ -66,10 +68,14 @@ class Reading:
             "Classes": ", ".join(f"{label!r} ({count:,})" for label, count in summary["labels"].items()),
             "Names": ", ".join(f"{label} is {name!r}" for label, name in self.class_names.items()) or None,
             "Repeats": f"{summary['duplicates']:,}"
-            + (f", kept; {summary['conflicts']:,} text(s) with differing labels" if summary["duplicates"] else ""),
+            + (
+                f", kept; {counted(summary['conflicts'], 'text')} with differing labels"
+                if summary["duplicates"]
+                else ""
+            ),
             "Skipped": f"{summary['skipped']:,}",
         }
-        lines = [f"{self.path}: {summary['rows']:,} rows"]
+        lines = [f"{self.path}: {counted(summary['rows'], 'row')}"]
         lines += [f"  {name:<11}{fact}" for name, fact in facts.items() if fact is not None]
         lines += [f"    {line}" for line in self._skipped(10)]
         lines += [f"Note: {note}" for note in self.log.notes] + [f"Warning: {doubt}" for doubt in self.log.doubts]
