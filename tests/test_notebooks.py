@@ -99,7 +99,9 @@ def test_the_readme_gives_the_best_fair_reading_with_its_controls():
     quoted = [best.learn2weight, best.none, best.learn2weight - best.none, best.mean_delta, simpler]
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert re.search(".*".join(f"{figure:.3f}" for figure in quoted), readme, re.DOTALL)
-    assert f"at its best, {best.learn2weight:.0%} against {best.none:.0%}" in readme
+    assert f"it lifts {best.none:.0%} to {best.learn2weight:.0%}" in readme
+    stored = pd.read_csv(ROOT / "outputs/paper/tables/ceiling.csv").groupby("defense").accuracy.mean()
+    assert f"gains only {stored.best_theta - means.none['plain']:+.3f}" in readme
     assert f"{tried.reading.nunique() - 1} other readings" in readme
 
 
