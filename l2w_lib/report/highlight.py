@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from html import escape
+from itertools import pairwise
 
 from l2w_lib.data.text import token_spans
 
@@ -11,23 +12,41 @@ BARS = "▁▂▃▄▅▆▇█"
 
 def swaps_html(original: str, adversarial: str, width: int | None = 16) -> str:
     """The `width` tokens that hold the most swaps, but at most half of a review that has 8 or more. None shows all."""
-    before = token_spans(original, 2000)
-    after = token_spans(adversarial, 2000)
-    if len(before) != len(after):  # a swap has split a word, as an invisible character does
-        before, after = (
-            [match.span() for match in re.finditer(r"\S+", text)][:2000] for text in (original, adversarial)
-        )
-    pairs = [(original[a:b], adversarial[c:d], (c, d)) for (a, b), (c, d) in zip(before, after, strict=False)]
-    width = min(width, len(pairs) // 2) if width and len(pairs) >= 8 else len(pairs)
-    changed = [old != new for old, new, _ in pairs]
-    start = max(range(len(pairs) - width + 1), key=lambda at: sum(changed[at : at + width]))
+    return steps_html([original, adversarial], width)[0]
+
+
+def steps_html(versions: Sequence[str], width: int | None = 16) -> list[str]:
+    """What each version of a review changed in the last, shown on one passage: if possible, one that all changed."""
+    spans = [token_spans(text, 2000) for text in versions]
+    if len(set(map(len, spans))) > 1:  # a swap has split a word, as an invisible character does
+        spans = [[match.span() for match in re.finditer(r"\S+", text)][:2000] for text in versions]
+    words = [[text[begin:end] for begin, end in each] for text, each in zip(versions, spans, strict=True)]
+    length = min(map(len, words))
+    width = min(width, length // 2) if width and length >= 8 else length
+    changed = [[old != new for old, new in zip(*step, strict=False)] for step in pairwise(words)]
+
+    def telling(at: int) -> tuple[bool, int]:
+        counts = [sum(step[at : at + width]) for step in changed]
+        return all(counts), sum(counts)
+
+    start = max(range(length - width + 1), key=telling)
+    passage = slice(start, start + width)
+    opening, closing = "… " * (start > 0), " …" * (start + width < length)
+    return [
+        opening + _marked(words[step - 1][passage], versions[step], spans[step][passage]) + closing
+        for step in range(1, len(versions))
+    ]
+
+
+def _marked(before: Sequence[str], text: str, spans: Sequence[tuple[int, int]]) -> str:
     pieces = []
     position = None
-    for old, new, (begin, end) in pairs[start : start + width]:
-        pieces.append(escape(adversarial[position:begin]) if position else "")
+    for old, (begin, end) in zip(before, spans, strict=True):
+        new = text[begin:end]
+        pieces.append(escape(text[position:begin]) if position else "")
         pieces.append(f"<del>{escape(old)}</del> <mark><b>{escape(new)}</b></mark>" if old != new else escape(new[:80]))
         position = end
-    return "… " * (start > 0) + "".join(pieces) + " …" * (start + width < len(pairs))
+    return "".join(pieces)
 
 
 def shaded_html(words: Sequence[str], doubt: Sequence[float], swapped: Sequence[bool]) -> str:

@@ -8,7 +8,7 @@ from bs4 import BeautifulSoup
 from l2w_lib import notebook
 from l2w_lib.config import Settings
 from l2w_lib.report import escaping, tables
-from l2w_lib.report.highlight import swaps_html
+from l2w_lib.report.highlight import steps_html, swaps_html
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers():
@@ -44,6 +44,17 @@ def test_an_excerpt_is_never_the_whole_review():
     words = [f"w{n}" for n in range(12)]
     shown = swaps_html(" ".join(words), " ".join([*words[:-1], "new"]))
     assert shown == "… w6 w7 w8 w9 w10 <del>w11</del> <mark><b>new</b></mark>"
+
+
+def test_an_attack_and_its_cleaning_are_shown_on_one_passage():
+    original, attacked, cleaned = "a b c d e f g h", "a b c d e f x y", "z b c d e f g y"
+    assert steps_html([original, attacked, cleaned]) == [
+        "… e f <del>g</del> <mark><b>x</b></mark> <del>h</del> <mark><b>y</b></mark>",
+        "… e f <del>x</del> <mark><b>g</b></mark> y",
+    ]
+    assert swaps_html(attacked, cleaned).startswith("<del>a</del>")  # alone, cleaning would show another
+    _, undone = steps_html([original, "x y z d e f g w", "x y z d e f g h"])
+    assert undone == "… e f g <del>w</del> <mark><b>h</b></mark>"  # though the attack changed more elsewhere
 
 
 def test_published_figures_stand_beside_the_cells_that_were_measured():
