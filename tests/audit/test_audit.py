@@ -192,7 +192,7 @@ def test_functions_that_give_labels_or_probabilities(name, entries, folder):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("broken", "KeyError"), ("short", "1 answers"), ("absent", "Cannot load"), ("KNOWN", "must be")],
+    [("broken", "KeyError"), ("short", "1 answer for 3 texts"), ("absent", "Cannot load"), ("KNOWN", "must be")],
 )
 def test_models_that_misbehave(name, message, folder):
     with pytest.raises(InputError, match=message):
