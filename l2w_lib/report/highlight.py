@@ -16,7 +16,7 @@ def swaps_html(original: str, adversarial: str, width: int | None = 16) -> str:
 
 
 def steps_html(versions: Sequence[str], width: int | None = 16) -> list[str]:
-    """What each version of a review changed in the last, shown on one passage: if possible, one that all changed."""
+    """Each version of a review against the one before it, on one passage: if possible, one that every step changed."""
     spans = [token_spans(text, 2000) for text in versions]
     if len(set(map(len, spans))) > 1:  # a swap has split a word, as an invisible character does
         spans = [[match.span() for match in re.finditer(r"\S+", text)][:2000] for text in versions]
