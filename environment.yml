@@ -41,7 +41,9 @@ dependencies:
       - confusable-homoglyphs==3.3.1
       - huggingface-hub==1.33.0
       - peft==0.22.0
+      - protobuf==7.37.1
       - pytest-xdist==3.9.0
       - regex==2026.12.23
+      - sentencepiece==0.2.3
       - symspellpy==6.10.1
       - -e .

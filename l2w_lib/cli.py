@@ -41,7 +41,7 @@ def _audit(args: argparse.Namespace) -> int:
 
 
 def _compare(args: argparse.Namespace) -> int:
-    from l2w_lib.running.compare import compare, describe
+    from l2w_lib.running.compare import agrees, compare, describe
 
     if (args.run / "tables" / "audit.csv").is_file():
         from l2w_lib.audit.comparing import compare_audits, describe_audits
@@ -53,7 +53,7 @@ def _compare(args: argparse.Namespace) -> int:
         return int(not threats["agrees"].all())
     cells = compare(args.run, args.reference or bundled("outputs") / "paper")
     print(describe(cells))
-    return int(not cells["agrees"].all())
+    return int(not agrees(cells))
 
 
 def _cache(args: argparse.Namespace) -> None:
@@ -167,7 +167,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:
-        print("l2w: Stopped. Earlier results are as they were, and finished steps are cached.", file=sys.stderr)
+        print(
+            "l2w: Stopped. Results are replaced all at once or not at all, and finished steps are cached.",
+            file=sys.stderr,
+        )
         return 130
     finally:
         signal.signal(signal.SIGTERM, before)

@@ -7,16 +7,18 @@ from pydantic import Field, ValidationError, ValidationInfo, field_validator
 
 from l2w_lib import registry
 from l2w_lib.errors import InputError, unknown
-from l2w_lib.options import TUNED as TUNED
-from l2w_lib.options import AttackerOptions, Count, DefenderOptions, Natural, Options, Share, setting
+from l2w_lib.options import BUILT_IN, AttackerOptions, Count, DefenderOptions, Natural, Options, Share, setting
 
 Pairs = Annotated[tuple[tuple[str, str], ...], Field(min_length=1)]
 Architecture = Literal["bert", "lstm", "gru", "cnn", "logreg"]
 Algorithm = Literal["fgsm", "rand_fgsm", "bim", "deepfool", "hotflip", "salient", "triggers", "textfooler"]
+Reading = Literal["counter-fitted swaps", "trained word vectors", "dropout 0.8 and stop at 0.5"]
 
-THREATS = (*get_args(Algorithm), "fgsm_whole", "fgsm_reversed", *registry.SOURCES)
+THREATS = (*get_args(Algorithm), "fgsm_stop", "fgsm_whole", "fgsm_repeated", "fgsm_reversed", *registry.SOURCES)
 PAPER_DEFENSES = ("none", "adversarial_training", "distillation", "set_training", "learn2weight")
+STRONG_DEFENSES = ("set_training_strong", "learn2weight_strong")
 CONTROLS = ("mean_delta", "shuffled_delta", "static_twin")
+STRONG_CONTROLS = (*(name + registry.STRONG for name in CONTROLS), "opposite")
 PLUS = "learn2weight_plus"
 PLUS_CONTROLS = ("shuffled_delta_plus", "static_twin_plus")
 DEFENSES = tuple(registry.DEFENSES)
@@ -36,9 +38,6 @@ def every_pair(domains: Iterable[str]) -> tuple[tuple[str, str], ...]:
     return _against(tuple(domains), tuple(domains))
 
 
-about = setting  # the released name
-
-
 class DataOptions(Options):
     corpus: str = setting("fdu-mtl", "`fdu-mtl`, `demo` (synthetic), a folder or file of your own, or module:Class.")
     embeddings: str | None = setting(None, "A GloVe or word2vec text file; null takes the corpus's own.")
@@ -53,9 +52,10 @@ class Settings(DataOptions, AttackerOptions, DefenderOptions):
     # Scope
     profile: str = setting("paper", "The profile that supplies every value not given.")
     notebooks: tuple[str, ...] | None = setting(
-        tuple(f"{number:02}" for number in range(1, 12)), "Numbers of the notebooks to run; null runs them all."
+        tuple(f"{number:02}" for number in range(1, 11)), "Numbers of the notebooks to run; null runs them all."
     )
     seeds: tuple[Natural, ...] = setting((0, 1, 2), "Each seed is a new split and new models.", min_length=1)
+    few_seeds: Count = setting(3, "How many of `seeds` serve what is costlier than Tables 2 and 3.")
     table2_pairs: Pairs | Literal["all"] = setting(
         _against(("books", "magazines", "baby"), ("books", "magazines", "baby", "dvd")),
         "[target, attack] pairs of Table 2, or `all` for every pair of `domains`.",
@@ -76,13 +76,13 @@ class Settings(DataOptions, AttackerOptions, DefenderOptions):
         ("bert", "lstm", "gru", "cnn", "logreg"), "Substitutes of Table 4.", min_length=1
     )
     defenses: tuple[str, ...] = setting(
-        (*PAPER_DEFENSES, PLUS), "Rows of Table 3; `module:Class` adds your own.", min_length=1
+        (*PAPER_DEFENSES, *STRONG_DEFENSES), "Rows of Table 3; `module:Class` adds your own.", min_length=1
     )
     export_adversarial: bool = setting(False, "Also write the attacked reviews to `adversarial_reviews.csv`.")
     jobs: Count = setting(2, "Worker processes, and notebooks side by side. Results do not depend on it.")
-    seeds_folder: str | None = setting(
-        None, "Where notebooks 12 and 13 keep each finished seed, and look for it first."
-    )
+    seeds_folder: str | None = setting(None, "Where each measured outcome is kept, and looked for first.")
+    redraw: bool = setting(False, "Read `seeds_folder` whatever code measured it, and add no outcome to it.")
+    portable: bool = setting(False, "Small models round alike on any x86-64 processor with AVX2, and take longer.")
     max_reviews: Count | None = setting(None, "Use a stratified sample of each domain.", ge=50)
     test_share: Share = setting(0.2, "Share of a domain held out for testing.", lt=1)
     short_test: Count | None = setting(None, "Instead of `test_share`, test on this many reviews of 15 to 80 words.")
@@ -101,7 +101,10 @@ class Settings(DataOptions, AttackerOptions, DefenderOptions):
     adaptive_reviews: Count = setting(30, "Reviews of each attack domain that adaptive attackers work on.")
     theory_domains: tuple[str, ...] = setting(PRODUCT_DOMAINS, "Domains whose pairs test the theory.", min_length=2)
     practice_as_attacker: bool = setting(False, "The defender practices with `candidates` and `whole_budget` too.")
-    readings: tuple[str, ...] | None = setting(None, "Readings of the paper for notebooks 14 and 15; null takes all.")
+    strengths: tuple[Share, ...] = setting(
+        (0.1, 0.2, 0.3, 0.6, 0.9), "Other values of `strong_epsilon`, for notebook 08."
+    )
+    readings: tuple[Reading, ...] | None = setting(None, "Those that notebook 08 tries; null takes all.")
     resamples: Count = setting(2000, "Draws of each bootstrap and permutation test.", ge=100)
 
     # Attackers that no defense has met
@@ -148,6 +151,13 @@ class Settings(DataOptions, AttackerOptions, DefenderOptions):
         registry.require_known("source of candidates", name, ["neighbors", *registry.SOURCES])
         return name
 
+    @field_validator("redraw")
+    @classmethod
+    def _has_a_folder(cls, redraw: bool, info: ValidationInfo) -> bool:
+        if redraw and not info.data.get("seeds_folder"):
+            raise ValueError("it needs a seeds_folder")
+        return redraw
+
     @property
     def attack_pairs(self) -> tuple[tuple[str, str], ...]:
         """`table2_pairs`, with `all` spelled out."""
@@ -156,6 +166,18 @@ class Settings(DataOptions, AttackerOptions, DefenderOptions):
     @property
     def synthetic(self) -> bool:
         return self.corpus == "demo"
+
+    @property
+    def inputs(self) -> list[str]:
+        """Whatever may name a file or folder that is read."""
+        named = self.corpus, self.embeddings, self.synonym_table, self.base, *self.bases, self.pretrained_base
+        named += self.bert_checkpoint, self.masked_lm, self.language_model
+        return [name for name in named if name and name not in (*BUILT_IN, *DEFAULT_VECTORS, "counter-fitted")]
+
+    @property
+    def briefer(self) -> "Settings":
+        """With only the first `few_seeds` of the seeds."""
+        return self.replace(seeds=self.seeds[: self.few_seeds])
 
     def replace(self, **changes: Any) -> "Settings":
         return validated({**self.model_dump(), **changes})

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from l2w_lib.files import bundled, cannot_write, write_atomically
-from l2w_lib.running.ownership import in_the_way
+from l2w_lib.files import bundled, cannot_write, in_the_way, write_atomically
 
 
 def write_new(folder: Path, contents: Mapping[str, bytes]) -> list[Path]:

@@ -1,18 +1,21 @@
 """Where things are kept, and how to write them so that nobody sees half a file."""
 
 import errno
+import functools
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
 import platformdirs
 from filelock import FileLock
 
 from l2w_lib.errors import InputError
 
+T = TypeVar("T")
 PARTIAL = (
     f".{'[0-9a-f]' * 32}.partial"  # matches what a killed process leaves of `write_atomically` and `scratch_folder`
 )
@@ -28,10 +31,49 @@ def bundled(name: str) -> Path:
     return inside if inside.is_dir() else Path(__file__).parent.parent / name
 
 
+def _stamp(where: str | Path) -> tuple[object, ...]:
+    """What changes when a file does, or any file in a folder."""
+    path = Path(where).expanduser()
+    inside = sorted(Path(folder, name) for folder, _, names in os.walk(path) for name in names)
+    stamps: list[object] = []
+    for file in inside or [path]:
+        with suppress(OSError):
+            found = file.stat()
+            stamps.append((file.name, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
+    return tuple(stamps)
+
+
+def while_unchanged(maxsize: int | None) -> Callable[[Callable[..., T]], Callable[..., T]]:
+    """`lru_cache` for a function of a path and more, whose results last only as long as the files stay the same."""
+
+    def decorate(function: Callable[..., T]) -> Callable[..., T]:
+        @functools.lru_cache(maxsize)
+        def remembered(stamp: object, *arguments: Any) -> T:
+            return function(*arguments)
+
+        return functools.wraps(function)(lambda where, *more: remembered(_stamp(where), where, *more))
+
+    return decorate
+
+
 def cannot_write(path: Path, error: OSError) -> InputError:
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return InputError(f"The disk is full, so {path} was not written. Free some space and run again to resume.")
     return InputError(f"Cannot write {path}: {error.strerror}. Choose another folder (--out, L2W_CACHE).")
+
+
+def in_the_way(path: Path) -> InputError:
+    return InputError(f"{path} is not as Learn2Weight wrote it, and would be lost. Move it, or choose another folder.")
+
+
+def refuse_to_change(inputs: Iterable[object], written: Iterable[Path]) -> None:
+    """Of `inputs`, those count that name a file or folder. A new file in a folder changes it too."""
+    places = [place for path in written for place in (path.resolve(), path.parent.resolve() / path.name)]
+    for given in inputs:
+        if given and isinstance(given, str | os.PathLike) and (path := Path(given).expanduser()).exists():
+            for place in places:
+                if place.is_relative_to(path.resolve()):
+                    raise InputError(f"Writing {place} would change {given}, which is an input. Choose another folder.")
 
 
 def write_atomically(path: Path, content: bytes) -> None:

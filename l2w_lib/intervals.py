@@ -38,8 +38,9 @@ def _resampled(domain: str, seed: int, size: int, resamples: int) -> np.ndarray:
 
 
 def _draws(trials: pd.DataFrame, resamples: int) -> np.ndarray:
-    domains = trials["target"].where(trials["threat"] == "clean", trials["attack"])
-    cells = zip(domains, trials["seed"], trials["correct"], strict=True)
+    shared = trials["threat"] == "advglue"  # the same sentences for every pair and seed
+    domains = trials["target"].where(trials["threat"] == "clean", trials["attack"]).mask(shared, "advglue")
+    cells = zip(domains, trials["seed"].mask(shared, 0), trials["correct"], strict=True)
     return np.mean([x[_resampled(domain, seed, len(x), resamples)].mean(1) for domain, seed, x in cells], 0)
 
 

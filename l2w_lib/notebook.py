@@ -2,8 +2,9 @@
 
 import io
 import os
+import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
@@ -16,12 +17,15 @@ from matplotlib.figure import Figure
 
 from l2w_lib.config import Settings, unknown
 from l2w_lib.errors import InputError
-from l2w_lib.files import bundled, remove, write_atomically
+from l2w_lib.files import bundled, write_atomically
 from l2w_lib.parameters_cell import parameters
 from l2w_lib.profiles import differences_from_profile, load_settings
 from l2w_lib.report import escaping, figures, tables
-from l2w_lib.running.ownership import AUDIT, STAGE, earlier_audit, inside, planned, refuse_strangers
-from l2w_lib.running.seeds import Measurement, seed_by_seed
+from l2w_lib.running import ownership
+from l2w_lib.running.ownership import AUDIT, MODELS, STAGE, planned
+from l2w_lib.running.results import files_in
+from l2w_lib.running.seeds import KeptSeed, old_seeds, pooled
+from l2w_lib.study import kept
 
 SYNTHETIC = "Synthetic demo data"
 
@@ -46,19 +50,44 @@ def diagram(figure: Figure, caption: str) -> None:
     draw(figure, caption)
 
 
+def _measured_by(files: Sequence[KeptSeed | kept.Outcomes]) -> str:
+    commits = sorted({f"{found.commit or 'unknown'!s:.7}" for found in files})
+    processors = sorted({found.hardware["processor"] for found in files})
+    return f"They were measured at commit {', '.join(commits)}, on {'; '.join(processors)}."
+
+
 @dataclass(frozen=True)
 class Run:
     settings: Settings
     out: Path
     synthetic: bool
-    stale: set[str] = field(default_factory=set)  # earlier results, which stay until the first new one is ready
+    is_audit: bool = False
+    earlier: set[str] = field(default_factory=set)  # an earlier audit's files, until their successors are ready
+    precious: set[str] = field(default_factory=set)  # those of them that a command wrote, which this cannot make again
 
-    def _write(self, files: dict[str, bytes]) -> None:
-        refuse_strangers(self.out, files)
-        remove(inside(self.out, self.stale), self.out)
-        self.stale.clear()
-        for name, content in files.items():
-            write_atomically(self.out / name, content)
+    def _write(self, files: Mapping[str, bytes | Path], model: str | None = None) -> None:
+        """Under `l2w` they wait in its stage. A `model` replaces that earlier one, and any other file the rest."""
+        if STAGE in self.out.parts:
+            for name, content in files.items():
+                write_atomically(self.out / name, content.read_bytes() if isinstance(content, Path) else content)
+            return
+        folders = {name: Path(name).parts[0] for name in self.earlier}
+        stale = {name for name, folder in folders.items() if (folder == model if model else folder not in MODELS)}
+        if notice := ownership.replace(self.out, files, stale, self.is_audit, self.precious):
+            say(f"**Notice:** {escaping.markdown(notice)}")
+        self.precious.difference_update(stale, files)
+        self.earlier.difference_update(stale)
+        self.earlier.update(files if model else ())
+
+    def write(self, name: str, text: str) -> None:
+        self._write({name: text.encode(errors="replace") + b"\n"})
+
+    def save_model(self, name: str, model: Any) -> None:
+        """With None, only an earlier one is removed."""
+        with tempfile.TemporaryDirectory() as scratch:
+            if model:
+                model.save(Path(scratch, name))
+            self._write({file: Path(scratch, file) for file in files_in(Path(scratch))}, name)
 
     @property
     def place(self) -> str:
@@ -71,16 +100,13 @@ class Run:
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(data="synthetic" if self.synthetic else "real")
 
-    def by_seed(self, name: str, *measurements: Measurement) -> list[pd.DataFrame]:
-        """Each measurement's table. With a `seeds_folder`, a seed is measured only if the folder lacks it."""
+    def by_seed(self, name: str, *measurements: Callable[[Settings], pd.DataFrame]) -> list[pd.DataFrame]:
+        """Each measurement's table, unless the run redraws seed files of format 1."""
         s = self.settings
-        if s.seeds_folder is None:
-            return [measure(s) for measure in measurements]
-        results, found = seed_by_seed(s, Path(s.seeds_folder).expanduser(), name, measurements)
-        for seed, kept in found.items():
-            where = f"on {kept.hardware['processor']}" + f", at commit {kept.commit!s:.7}" * bool(kept.commit)
-            say(f"Seed {seed} is read from `{s.seeds_folder}`. It was measured in {kept.seconds / 60:.0f} min {where}.")
-        return results
+        if seeds := old_seeds(s, name):
+            say(f"These figures are read from `{s.seeds_folder}`. {_measured_by(seeds)}")
+            return pooled(seeds)
+        return [measure(s) for measure in measurements]
 
     def save(self, name: str, table: pd.DataFrame) -> None:
         """Write measured values to `tables/NAME.csv`."""
@@ -119,17 +145,26 @@ class Run:
         self._write({f"figures/{name}.png": draw(figure, caption)})
 
 
-def open_run(settings: Settings, name: str, synthetic: bool) -> Run:
-    """Results go where `l2w` says, or else to outputs/runs/NAME, whichever folder the kernel started in."""
+def _folder(name: str) -> Path:
+    """Where `l2w` says, or else outputs/runs/NAME, whichever folder the kernel started in."""
     figures.use_style()
     warnings.filterwarnings("ignore", "IProgress not found")  # transformers would like widgets for its progress bars
     installed = bundled("params").parent == Path(__file__).parent
     runs = (Path.cwd() if installed else bundled("params").parent) / "outputs" / "runs"
-    out = Path(os.environ.get("L2W_OUT") or runs / name)
-    if name != "audit" or out.name == STAGE:
+    return Path(os.environ.get("L2W_OUT") or runs / name)
+
+
+def open_run(settings: Settings, name: str, synthetic: bool) -> Run:
+    return Run(settings, _folder(name), synthetic)
+
+
+def open_audit(settings: Settings, name: str, synthetic: bool, inputs: Sequence[object]) -> Run:
+    """It replaces the folder's earlier audit, and never one of its own `inputs`."""
+    out = _folder(name)
+    if STAGE in out.parts:
         return Run(settings, out, synthetic)
-    refuse_strangers(out, planned(bundled("notebooks") / f"{AUDIT}.ipynb"))
-    return Run(settings, out, synthetic, earlier_audit(out))
+    ownership.require_room(out, planned(bundled("notebooks") / f"{AUDIT}.ipynb"), [*inputs, *settings.inputs])
+    return Run(settings, out, synthetic, True, ownership.earlier_audit(out), ownership.audit_by_command(out))
 
 
 def check_parameters(namespace: dict[str, Any], valid: Sequence[str]) -> dict[str, Any]:
@@ -156,4 +191,7 @@ def start(namespace: dict[str, Any]) -> Run:
         + f"Changed from the profile: {changes}. " * bool(changes)
         + f"Tables and figures go to {run.place}."
     )
+    if files := list(kept.files(s)):
+        which = "are read as they are" if s.redraw else "are read where their settings, data and code are this run's"
+        say(f"The outcomes in `{s.seeds_folder}` {which}. {_measured_by(files)}")
     return run

@@ -20,9 +20,22 @@ Fraction = Annotated[float, Number, Field(ge=0, lt=1)]
 Part = Literal["gate", "push", "counts", "swap_loss", "averaging"]
 
 STAND_IN = "stand-in"  # in place of a checkpoint or a download: something small, made for the demo corpus
+BUILT_IN = (None, "lstm", "tfidf", "untrained", STAND_IN)  # never a path, whatever folders of these names there are
 LANGUAGE_MODEL = "distilbert/distilbert-base-uncased"
+JUDGES = (  # of an attacked text's similarity, fluency and sentiment
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "distilbert/distilgpt2",
+    "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+)
 # What tuning chooses in the `paper` profile. The estimators and the audit use these where a setting is null.
-TUNED = {"delta_epochs": 1, "adversarial_epochs": 4, "temperature": 1.0, "set_training_epochs": 2, "shield_share": 0.3}
+TUNED = {
+    "delta_epochs": 3,
+    "adversarial_epochs": 8,
+    "temperature": 10.0,
+    "set_training_epochs": 2,
+    "strong_set_training_epochs": 2,
+    "shield_share": 0.3,
+}
 
 
 def setting(default: Any, text: str, **limits: Any) -> Any:
@@ -88,6 +101,7 @@ class SourceOptions(PrecisionOptions):
 class AttackOptions(SourceOptions, StepOptions, TokenOptions):
     candidates: str = setting("neighbors", "`neighbors`, `synonyms`, `masked_lm`, `typos`, `lookalikes`, or your own.")
     whole_budget: bool = setting(False, "Go on swapping after the substitute is fooled.")
+    every_text: bool = setting(False, "Change at least one word of every text, however short or misjudged.")
     protect_stop_words: bool = setting(False, "Never swap a stop word or a negation, in or out.")
     min_similarity: Share | None = setting(None, "Least cosine between a word and its replacement.")
     stranger_budget: Share = setting(0.15, "Share of words that a stranger changes, if ε allows as many.")
@@ -127,6 +141,18 @@ class BaselineOptions(TrainingOptions, StepOptions):
     set_training_epochs: Count | None = setting(None, "Passes over all the sets in set training; null tunes it.")
 
 
+class StrongOptions(Learn2WeightOptions, SetOptions):
+    """Chosen on validation data of `toys_games` by benchmarks/strong_sets.py, and then frozen."""
+
+    strong_epsilon: Share = setting(0.45, "Share of the words that are changed in each strong set.")
+    strong_set_step: Positive = setting(0.4, "`set_step` for strong sets.")
+    strong_delta_epochs: Count = setting(12, "`delta_epochs` for strong sets.")
+    strong_meta_encoder: Count = setting(64, "`meta_encoder` for strong sets.")
+    strong_meta_steps: Count = setting(600, "`meta_steps` for strong sets.")
+    strong_meta_rate: Positive = setting(5e-3, "`meta_rate` for strong sets.")
+    strong_set_training_epochs: Count | None = setting(None, "`set_training_epochs` for strong sets; null tunes it.")
+
+
 class ShieldingOptions(Options):
     shield_samples: Count = setting(100, "Samples of a review's words that vote in Sample Shielding.")
     shield_share: Share | None = setting(0.3, "Share of the words that a sample keeps; null tunes it.")
@@ -159,7 +185,5 @@ class AttackerOptions(TrainingOptions, BertOptions, AttackOptions):
     """All that an attacker may read."""
 
 
-class DefenderOptions(
-    Learn2WeightOptions, BaselineOptions, ShieldingOptions, PlusOptions, HardeningOptions, BaseOptions, SetOptions
-):
+class DefenderOptions(StrongOptions, BaselineOptions, ShieldingOptions, PlusOptions, HardeningOptions, BaseOptions):
     """All that a defender may read."""

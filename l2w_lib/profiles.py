@@ -11,6 +11,11 @@ from l2w_lib.errors import InputError, unknown
 from l2w_lib.files import bundled
 from l2w_lib.registry import works_on
 
+RETIRED_READINGS = (
+    *("shared order", "normalized code", "large meta learner", "repeated steps", "the attacker's step", "d_max 0.3"),
+    *("d_max 0.5", "spread ε", "shared random start", "d_max 0.5 and large meta learner", "whole budget", "all four"),
+)
+
 
 def profile_names() -> list[str]:
     return sorted(path.stem for path in bundled("params").glob("*.yaml"))
@@ -50,6 +55,15 @@ def parse_overrides(entries: Iterable[str]) -> dict[str, Any]:
     return values
 
 
+def _migrated(values: dict[str, Any]) -> dict[str, Any]:
+    """A parameter file may name notebooks 14 and 15, or their readings. What is left of them is in notebook 08."""
+    if isinstance(numbers := values.get("notebooks"), list | tuple):
+        values["notebooks"] = list(dict.fromkeys("08" if str(name)[:2] in ("14", "15") else name for name in numbers))
+    if isinstance(readings := values.get("readings"), list | tuple):
+        values["readings"] = [name for name in readings if name not in RETIRED_READINGS]
+    return values
+
+
 def load_settings(profile: str, overrides: Mapping[str, Any] | None = None) -> Settings:
     """A file's `profile` key names the profile that fills its gaps: else `paper` for real data, and `demo` if not."""
     names = profile_names()
@@ -59,7 +73,7 @@ def load_settings(profile: str, overrides: Mapping[str, Any] | None = None) -> S
         values = read_yaml(Path(profile))
     else:
         raise InputError(f"{unknown('profile', profile, names)} Give one of {', '.join(names)}, or a YAML file.")
-    values |= overrides or {}
+    values = _migrated({**values, **(overrides or {})})
     base = values.get("profile", "demo" if values.get("corpus", "demo") == "demo" else "paper")
     if base not in names:
         raise InputError(f"{unknown('profile', base, names)} `profile` names the one that supplies missing values.")

@@ -1,6 +1,7 @@
 """Progress of long steps. Under `l2w run` it goes to the terminal, so that executed notebooks stay clean."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -9,6 +10,14 @@ from tqdm import tqdm
 
 T = TypeVar("T")
 QUIET_SECONDS = 5  # shorter steps show nothing
+
+
+def announce(message: str) -> None:
+    if not (log := os.environ.get("L2W_PROGRESS")):
+        print(message, file=sys.stderr, flush=True)
+        return
+    with Path(log).open("a", encoding="utf-8") as file:
+        print(message, file=file)
 
 
 def progress(items: Iterable[T], total: int, title: str) -> Iterator[T]:

@@ -10,6 +10,9 @@ from l2w_lib.plugins import is_spec, load_object
 LSTM_ONLY = ("lstm",)
 TRAINABLE = ("lstm", "pretrained")
 ANY_BASE = ("lstm", "pretrained", "other")
+STRONG = "_strong"  # after the name of whatever is made from strong sets
+SETS = ("near", "strong")  # the two readings of Algorithm 3
+ON_STRONG_SETS = "strong:OnStrongSets"
 
 
 class Entry(NamedTuple):
@@ -24,12 +27,18 @@ DEFENSES = {
     "distillation": Entry("baselines:Distillation", "Distillation"),
     "set_training": Entry("baselines:SetTraining", "Set training"),
     "learn2weight": Entry("learn2weight:Learn2WeightDefense", "Learn2Weight"),
+    "set_training_strong": Entry(ON_STRONG_SETS, "Set training, strong sets"),
+    "learn2weight_strong": Entry(ON_STRONG_SETS, "Learn2Weight, strong sets"),
     "learn2weight_plus": Entry("plus.fitting:Plus", "Learn2Weight+ (ours)", LSTM_ONLY),
     "sample_shielding": Entry("shielding:SampleShielding", "Sample Shielding", ANY_BASE),
     "hardened": Entry("hardening.fitting:Hardening", "Hardening (ours)", ANY_BASE),
     "mean_delta": Entry("controls:MeanDelta", "Control: mean Δθ"),
     "shuffled_delta": Entry("controls:Shuffled", "Control: shuffled Δθ"),
     "static_twin": Entry("controls:Twin", "Control: static twin", LSTM_ONLY),
+    "mean_delta_strong": Entry(ON_STRONG_SETS, "Control: mean Δθ, strong sets"),
+    "shuffled_delta_strong": Entry(ON_STRONG_SETS, "Control: shuffled Δθ, strong sets"),
+    "static_twin_strong": Entry(ON_STRONG_SETS, "Control: static twin, strong sets", LSTM_ONLY),
+    "opposite": Entry("controls:AnswerTheOpposite", "Control: answer the opposite", ANY_BASE),
     "shuffled_delta_plus": Entry("controls:ShuffledPlus", "Control for ours: shuffled Δθ", LSTM_ONLY),
     "static_twin_plus": Entry("plus.fitting:PlusTwin", "Control for ours: static twin", LSTM_ONLY),
 }
@@ -37,6 +46,8 @@ DEFENSES = {
 INGREDIENTS = {
     "sets": Entry("perturbation_sets:PerturbationSets", "Perturbation sets"),
     "differences": Entry("learn2weight:Differences", "Weight differences"),
+    "sets_strong": Entry(ON_STRONG_SETS, "Strong perturbation sets"),
+    "differences_strong": Entry(ON_STRONG_SETS, "Weight differences, strong sets"),
     "swaps": Entry("plus.practice:PracticeSwaps", "Practice swaps", LSTM_ONLY),
     "habits": Entry("hardening.fitting:OwnHabits", "Habits of the defender's texts", ANY_BASE),
     "adapter": Entry("hardening.fitting:LowRankAdapter", "Low-rank adapter", ANY_BASE),
@@ -47,8 +58,13 @@ SOURCES = {
     "typos": "spelling:Typos",
     "lookalikes": "spelling:Lookalikes",
 }
-# A cached step listens here, to learn whose code its result depends on.
+# A cached step listens here, to learn which other facts than settings its result depends on.
 LOADED: ContextVar[set[str] | None] = ContextVar("loaded", default=None)
+
+
+def made_from(sets: str, name: str) -> str:
+    """The name of a defense, control or ingredient that is made from `near` or `strong` sets."""
+    return name + STRONG if sets == "strong" and name != "none" else name
 
 
 def require_known(what: str, name: str, known: Iterable[str]) -> None:
@@ -63,9 +79,13 @@ def spec_of(name: str) -> str:
     return f"l2w_lib.attacks.sources.{SOURCES[name]}" if name in SOURCES else name
 
 
-def load(name: str) -> Any:
+def depends_on(fact: str) -> None:
     if (listener := LOADED.get()) is not None:
-        listener.add(name)
+        listener.add(fact)
+
+
+def load(name: str) -> Any:
+    depends_on(f"code {name}")
     return load_object(spec_of(name))
 
 

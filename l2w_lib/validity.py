@@ -13,10 +13,9 @@ from l2w_lib.data.lexicon import Lexicon
 from l2w_lib.data.splits import Reviews
 from l2w_lib.data.text import tokens
 from l2w_lib.models.pretrained import from_pretrained
+from l2w_lib.options import JUDGES
 
-SIMILARITY = "sentence-transformers/all-MiniLM-L6-v2"
-FLUENCY = "distilbert/distilgpt2"
-SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+SIMILARITY, FLUENCY, SENTIMENT = JUDGES
 
 
 class PretrainedJudges:

@@ -21,6 +21,15 @@ from l2w_lib.plugins import look_in_current_folder
 
 T = TypeVar("T")
 VARIABLE = "L2W_WORKERS"  # tells a kernel where they are: a local socket, and its key
+# glibc otherwise hands each batch's buffers back to the system, and faulting them in again costs a sixth of the time.
+ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_TOP_PAD_": str(2**26)}
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+# After Ctrl-C a resource tracker would report what it removes as leaked. Older kernels warn about their debugger.
+QUIET = {
+    "PYTHONWARNINGS": f"ignore:resource_tracker,{os.environ.get('PYTHONWARNINGS', '')}",
+    "PYDEVD_DISABLE_FILE_VALIDATION": "1",
+}
+PROCESSES = ALLOCATOR | ONE_THREAD | QUIET  # the environment of every kernel and worker
 
 
 def end_with(parent: int) -> None:
@@ -39,7 +48,7 @@ def ignore_replacements() -> None:
     warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
 
 
-def _begin(parent: int) -> None:
+def begin(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the run ends its workers itself
     look_in_current_folder()
     end_with(parent)
@@ -68,7 +77,7 @@ def shared_workers(jobs: int, environment: dict[str, str]) -> Iterator[dict[str,
     ignore_replacements()
     key = secrets.token_hex()
     with patch.dict(os.environ, environment):  # for the resource tracker, which starts now
-        pool = ProcessPoolExecutor(jobs, initializer=_begin, initargs=(os.getpid(),), env=environment)
+        pool = ProcessPoolExecutor(jobs, initializer=begin, initargs=(os.getpid(),), env=environment)
     with Listener(backlog=jobs, authkey=key.encode()) as listener:
 
         def serve() -> None:

@@ -4,6 +4,8 @@ corpus: demo
 notebooks: null
 seeds: [0]
 jobs: 1
+whole_budget: true
+practice_as_attacker: true
 domains: [novels, films, games, gadgets]
 theory_domains: [novels, films, games, gadgets]
 table2_pairs: [[novels, films], [novels, games], [novels, gadgets]]
@@ -25,6 +27,15 @@ variance_sample: 64
 meta_hidden: 12
 meta_chunks: 4
 meta_steps: 40
+strong_delta_epochs: 14
+strong_meta_encoder: 12
+strong_meta_steps: 100
+strong_meta_rate: 0.02
+# Only distillation is tuned, to save time.
+delta_epochs: 2
+adversarial_epochs: 4
+set_training_epochs: 2
+strong_set_training_epochs: 2
 budgets: [0.2, 0.4]
 judges: stand-in
 judged_reviews: 40
@@ -41,4 +52,5 @@ masked_lm: stand-in
 language_model: stand-in
 tune_updates: 10
 shield_samples: 9
-readings: [shared order, large meta learner, whole budget]
+strengths: [0.2]
+readings: [counter-fitted swaps]

@@ -1,11 +1,13 @@
-# Every cell of Tables 2 to 4 on real reviews, every claim, and the other readings of the paper.
+# Every cell of Tables 2 to 4 on real reviews, and every claim.
 # What is not set here has the default that docs/parameters.md lists.
 profile: paper
 corpus: fdu-mtl
-notebooks: ["00", "01", "02", "03", "04", "05", "06", "07", "08", "09", "10", "11", "14", "15"]
-seeds: [0, 1, 2]
+notebooks: ["00", "01", "02", "03", "04", "05", "06", "07", "08", "09", "10"]
+seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]  # for Tables 2 and 3; the rest takes the first three
+whole_budget: true
+practice_as_attacker: true
+portable: true
 architectures: [bert, lstm, gru, cnn, logreg]
-defenses: [none, adversarial_training, distillation, set_training, learn2weight, learn2weight_plus]
 # BERT in full: every layer, all the reviews, and the paper's rule for stopping.
 bert_tokens: 128
 bert_layers: null

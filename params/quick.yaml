@@ -3,6 +3,9 @@ profile: quick
 corpus: fdu-mtl
 notebooks: null
 seeds: [0]
+whole_budget: true
+practice_as_attacker: true
+portable: true
 domains: [books, dvd, electronics, kitchen_housewares]
 theory_domains: [books, dvd, electronics, kitchen_housewares]
 table2_pairs: [[electronics, kitchen_housewares], [electronics, books], [kitchen_housewares, electronics]]
@@ -23,11 +26,15 @@ epsilon_start: 0.4
 variance_sample: 128
 meta_hidden: 32
 meta_steps: 100
+strong_delta_epochs: 6
+strong_meta_encoder: 32
+strong_meta_steps: 300
 # Fixed, not tuned, to save time.
 delta_epochs: 2
 adversarial_epochs: 4
 temperature: 3.0
 set_training_epochs: 2
+strong_set_training_epochs: 2
 budgets: [0.2, 0.4]
 judged_reviews: 12
 adaptive_reviews: 20
@@ -41,4 +48,5 @@ masked_lm: google/bert_uncased_L-2_H-128_A-2
 language_model: google/bert_uncased_L-2_H-128_A-2
 tune_updates: 30
 shield_samples: 15
-readings: [d_max 0.3, trained word vectors]
+strengths: [0.1, 0.9]
+readings: [trained word vectors]

@@ -36,7 +36,7 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def s():
     fixed = {"delta_epochs": 1, "adversarial_epochs": 2, "temperature": 2.0, "set_training_epochs": 1}
-    return load_settings("demo", {**fixed, "device": "cpu"})
+    return load_settings("demo", {**fixed, "device": "cpu", "whole_budget": False, "practice_as_attacker": False})
 
 
 @pytest.fixture(scope="session")

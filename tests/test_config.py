@@ -15,7 +15,10 @@ ROOT = Path(__file__).parent.parent
 def test_the_paper_profile_is_the_defaults_with_bert_in_full():
     paper = load_settings("paper")
     changed = {name for name, value in paper if value != getattr(Settings(), name)}
-    assert {name for name in changed if not name.startswith("bert_")} == {"notebooks", "bfloat16"}
+    assert {name for name in changed if not name.startswith("bert_")} == {
+        *("notebooks", "seeds", "bfloat16", "portable", "whole_budget", "practice_as_attacker")
+    }
+    assert (len(paper.seeds), len(paper.briefer.seeds)) == (10, 3)
     assert (paper.bert_layers, paper.bert_train_reviews, paper.bert_test_reviews) == (None, None, None)
     assert paper.bert_tokens >= 128
     assert [len(getattr(Settings(), f"table{n}_pairs")) for n in (2, 3, 4)] == [9, 6, 9]
@@ -45,6 +48,8 @@ def test_the_paper_profile_is_the_defaults_with_bert_in_full():
         (["demo", "--set", "candidates=synonym"], "Did you mean 'synonyms'"),
         (["demo", "--set", "base=stand-in", "--set", "defenses=learn2weight_plus"], "cannot work on the base"),
         (["demo", "--set", "corpus=nowhere"], "There is no"),
+        (["demo", "--set", "readings=trained vectors"], "trained word vectors"),
+        (["demo", "--set", "redraw=true"], "needs a seeds_folder"),
         (["dmeo"], "Did you mean 'demo'"),
         (["missing.yaml"], "Cannot read"),
     ],
@@ -74,6 +79,12 @@ def test_a_bad_file_is_refused(content, tmp_path):
     (tmp_path / "mine.yaml").write_text(content)
     with pytest.raises(InputError):
         load_settings(str(tmp_path / "mine.yaml"))
+
+
+def test_a_file_that_names_retired_notebooks_and_readings_still_opens(tmp_path):
+    (tmp_path / "mine.yaml").write_text('notebooks: ["05", "14", "15"]\nreadings: [d_max 0.3, trained word vectors]')
+    s = load_settings(str(tmp_path / "mine.yaml"))
+    assert (s.notebooks, s.readings) == (("05", "08"), ("trained word vectors",))
 
 
 def test_pip_and_conda_pin_the_same_versions():

@@ -7,9 +7,10 @@ import pytest
 
 from l2w_lib import InputError, SimilarDomainAttack, UndefendedClassifier, load_reviews, registry
 from l2w_lib.attacks import attack_texts, make_attack
-from l2w_lib.audit import findings
-from l2w_lib.audit.inputs import audit_settings, load_inputs
+from l2w_lib.audit import findings, headline
+from l2w_lib.audit.inputs import load_inputs
 from l2w_lib.audit.measuring import run_audit
+from l2w_lib.audit.settings import audit_settings
 from l2w_lib.defenses.base import all_needs
 from l2w_lib.defenses.learn2weight import fit_learn2weight, weight_differences
 from l2w_lib.defenses.perturbation_sets import perturbation_sets
@@ -96,7 +97,7 @@ def test_in_the_audit(base, demo_files):
     s = audit_settings(["profile=demo", f"base={base}", "defenses=toy_defense:Toy", f"attacks={','.join(THREATS)}"])
     audit = run_audit(load_inputs(s, str(demo_files / "novels.csv"), [str(demo_files / "films.csv")]), s)
     check(audit.results)
-    assert "model/" not in findings.answer(audit)
+    assert "model/" not in headline.answer(audit)
     assert findings.defense_table(audit).model.tolist() == ["No defense", "toy_defense:Toy ✓"]
 
 

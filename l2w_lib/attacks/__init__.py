@@ -45,6 +45,7 @@ def make_attack(algorithm: str, s: AttackOptions, source: CandidateSource | None
         epsilon=s.epsilon,
         stride=s.stride,
         whole_budget=algorithm == "random" or s.whole_budget,
+        every_text=s.every_text,
         constraints=Constraints(protect_stop_words=s.protect_stop_words, min_similarity=s.min_similarity),
         source=source,
         max_tokens=s.max_tokens,
@@ -84,13 +85,16 @@ def attack_texts(
 ) -> pd.DataFrame:
     """A row for each text, in order. `words_changed` is a share of the words that the model reads.
 
-    `status` is `skipped` when the model was wrong already or the budget allows no swap, else `successful` or `failed`.
+    `status` is `successful`, `failed` or `skipped`: a text stays as it is if the model was wrong already, or if the
+    budget allows no swap.
     """
+    wrong = np.zeros(len(texts), bool) if attack.every_text else model.predict(texts) != labels
+    limits = np.where(wrong, 0, np.iinfo(np.int64).max if limits is None else limits)
     if attack.source:
         result = search_words(attack, attack.source, model, texts, labels, seed, limits)
     else:
         result = _by_ids(attack, cast(TextModel, model), texts, labels, seed, limits)
-    skipped = (model.predict(texts) != labels) | ~result.possible
+    skipped = wrong | ~result.possible
     return pd.DataFrame(
         {
             "original": pd.Series(list(texts), dtype=object),

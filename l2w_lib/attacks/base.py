@@ -120,6 +120,7 @@ class Attack:
     epsilon: float = 0.4
     stride: float = 0.05
     whole_budget: bool = False
+    every_text: bool = False  # gets a swap, even one that is too short for it, or that the model has wrong already
     constraints: Constraints = Constraints()
     direction: int = 1  # -1 aims toward the true class
     source: CandidateSource | None = None
@@ -139,8 +140,11 @@ class Attack:
         """Swaps between two looks at the model."""
         return np.maximum(np.ceil(self.stride * words - 1e-9), 1).astype(np.int64)
 
+    def budget_for(self, words: int) -> int:
+        return max(int(self.epsilon * words + 1e-9), int(self.every_text))
+
     def budget(self, reviews: Sequence[Encoded]) -> np.ndarray:
-        return np.array([int(self.epsilon * review.words + 1e-9) for review in reviews], np.int64)
+        return np.array([self.budget_for(review.words) for review in reviews], np.int64)
 
     def limited_budget(self, reviews: Sequence[Encoded], limits: np.ndarray | None) -> np.ndarray:
         return self.budget(reviews) if limits is None else np.minimum(self.budget(reviews), limits)
@@ -196,7 +200,7 @@ class Attack:
         while len(live := np.flatnonzero((spent < budget) & free.any(1) & ~fooled)):
             logits, gradient = self.look(model, unpadded(ids[live], lengths[live]), labels[live])
             if not self.whole_budget:
-                fooled[live] = logits.argmax(1) != labels[live]
+                fooled[live] = (logits.argmax(1) != labels[live]) & (spent[live] >= self.every_text)
             going = ~fooled[live]
             if not len(live := live[going]):
                 break

@@ -42,6 +42,7 @@ class Draft:
     untried: list[int]  # the next to be tried comes first
     swaps: dict[int, str] = field(default_factory=dict)
     fooled: bool = False  # as the last pass for a gradient found
+    unhelpful: list[tuple[float, int, str]] = field(default_factory=list)  # gain, number and word of swaps not made
 
     def written(self, more: dict[int, str] | None = None) -> str:
         swaps = sorted((self.swaps | (more or {})).items())
@@ -70,7 +71,7 @@ def _draft(attack: Attack, source: CandidateSource, model: Classifier, text: str
     rng = np.random.default_rng([seed, derive(ascii(text))])
     untried = [number for number in rng.permutation(len(spans)).tolist() if candidates[number]]
     words = words_read(text, read)
-    return Draft(text, label, words, int(attack.epsilon * words + 1e-9), spans, candidates, rng, untried)
+    return Draft(text, label, words, attack.budget_for(words), spans, candidates, rng, untried)
 
 
 def _margins(model: Classifier, texts: list[str], labels: Sequence[int]) -> np.ndarray:
@@ -145,7 +146,11 @@ def _search(attack: Attack, model: Classifier, drafts: list[Draft]) -> None:
     while drafts := [draft for draft in drafts if draft.untried and len(draft.swaps) < draft.budget]:
         if not attack.whole_budget and rate is not _by_gradient:  # whose own pass gives the answers
             answers = model.predict([draft.written() for draft in drafts])
-            drafts = [draft for draft, answer in zip(drafts, answers, strict=True) if answer == draft.label]
+            drafts = [
+                draft
+                for draft, answer in zip(drafts, answers, strict=True)
+                if answer == draft.label or len(draft.swaps) < attack.every_text
+            ]
             if not drafts:
                 return
         spent = np.array([len(draft.swaps) for draft in drafts])
@@ -154,14 +159,17 @@ def _search(attack: Attack, model: Classifier, drafts: list[Draft]) -> None:
         everywhere = attack.search == "largest_gain"
         wanted = [draft.untried[: None if everywhere else quota] for draft, quota in zip(drafts, quotas, strict=True)]
         for draft, quota, rated in zip(drafts, quotas, rate(model, drafts, wanted), strict=True):
-            if draft.fooled and not attack.whole_budget:
+            if draft.fooled and not attack.whole_budget and len(draft.swaps) >= attack.every_text:
                 draft.untried.clear()
                 continue
             gains = {number: attack.direction * gain for number, gain in rated.items()}
             for _, number in sorted((-gain.max(), number) for number, gain in gains.items())[:quota]:
                 draft.untried.remove(number)
+                word = draft.candidates[number][gains[number].argmax()]
                 if gains[number].max() > 0:
-                    draft.swaps[number] = draft.candidates[number][gains[number].argmax()]
+                    draft.swaps[number] = word
+                else:
+                    draft.unhelpful.append((gains[number].max(), number, word))
 
 
 def search_words(
@@ -173,7 +181,7 @@ def search_words(
     seed: int,
     limits: np.ndarray | None = None,
 ) -> Rewritten:
-    """A swap that does not help the attacker is not made, and costs nothing."""
+    """A swap that does not help the attacker is not made, and costs nothing, unless the text must have one."""
     drafts = [_draft(attack, source, model, text, label, seed) for text, label in zip(texts, labels, strict=True)]
     possible = np.array([bool(draft.untried and draft.budget) for draft in drafts], bool)
     if limits is not None:
@@ -184,6 +192,10 @@ def search_words(
         if attack.search == "probing":
             _sort_by_importance(model, open_drafts[at : at + CHUNK])
         _search(attack, model, open_drafts[at : at + CHUNK])
+    for draft in drafts:
+        if attack.every_text and draft.unhelpful and not draft.swaps:
+            _, number, word = max(draft.unhelpful)
+            draft.swaps[number] = word
     written = [draft.written() for draft in drafts]
     swaps = np.array([len(draft.swaps) for draft in drafts], np.int64)
     words = np.array([draft.words for draft in drafts], np.int64)

@@ -12,10 +12,11 @@ from l2w_lib.audit.settings import audit_settings, checked_gates
 from l2w_lib.data import corpus
 from l2w_lib.data.readers import reader_options
 from l2w_lib.files import bundled
+from l2w_lib.provenance import provenance
 from l2w_lib.running.execute import execute
 from l2w_lib.running.links import relink
 from l2w_lib.running.ownership import AUDIT
-from l2w_lib.running.results import files_in, provenance, publish, staging
+from l2w_lib.running.results import files_in, publish, staging
 
 FILES = ("target", "attack", "model", "target_test", "label_map", "adversarial", "evade")
 GATE_FAILED = 3
@@ -32,7 +33,8 @@ def audit(args: argparse.Namespace) -> int:
         load_inputs(s, **files)
         corpus.word_vectors(corpus.vectors_source(s), 1000)
     notebook = bundled("notebooks") / f"{AUDIT}.ipynb"
-    with staging(out, [notebook], ["report.html"]) as stage:
+    inputs = [args.target, args.model, args.target_test, *args.attack, *args.adversarial, *s.inputs]
+    with staging(out, [notebook], ["report.html"], inputs) as stage:
         print(
             "Auditing. Files of 2,000 texts take a quarter of an hour, or more with a large model.",
             file=sys.stderr,

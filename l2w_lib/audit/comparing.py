@@ -1,5 +1,6 @@
 """`l2w compare` on two audits: two versions of a model, paired text by text."""
 
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -13,13 +14,19 @@ RESAMPLES = 2000
 
 
 def _answers(folder: Path) -> pd.DataFrame:
-    """Whether the classifier under attack was right on each text, attacked and unattacked."""
+    """Whether the model was right on each text, attacked and unattacked. For `l2w harden` that is the hardened one."""
     try:
+        defense = json.loads((folder / "summary.json").read_bytes())["defense"]
         table = pd.read_csv(folder / EXAMPLES, dtype=str, keep_default_na=False, encoding="utf-8-sig")
-        attacked = table.assign(said=table["predicted_after"])
-        unattacked = table.assign(threat="unattacked", adversarial=table["original"], said=table["predicted_before"])
+        whose = "predicted" if defense == "none" else defense
+        if f"{whose}_after" not in table and "predicted_after" in table:
+            raise InputError(f"{folder} holds only the answers of the model before hardening. Run `l2w harden` again.")
+        attacked = table.assign(said=table[f"{whose}_after"])
+        unattacked = table.assign(threat="unattacked", adversarial=table["original"], said=table[f"{whose}_before"])
         both = pd.concat([unattacked[unattacked["said"] != ""], attacked]).drop_duplicates(KEY)
-    except (OSError, ValueError, KeyError) as error:
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder} is not an audit ({error}). Give two folders that `l2w audit` wrote.") from None
     return both.assign(right=both["said"] == both["label"])[[*KEY, "right"]]
 
@@ -28,8 +35,8 @@ def compare_audits(first: Path, second: Path) -> pd.DataFrame:
     """A row for each threat, on the texts that both audits scored."""
     answers = [_answers(first), _answers(second)]
     both = pd.merge(*answers, on=KEY, suffixes=("_first", "_second"))
-    if both.empty:
-        raise InputError(f"{first} and {second} scored no text in common. Audit both on the same files and settings.")
+    if (both["threat"] == "unattacked").all():
+        raise InputError(f"{first} and {second} have no attacked text in common. Use the same files and settings.")
     rows = []
     for threat, part in both.groupby("threat", sort=False):
         old = part["right_first"].to_numpy()
@@ -42,7 +49,9 @@ def compare_audits(first: Path, second: Path) -> pd.DataFrame:
         )
     table = pd.DataFrame(rows)
     table.attrs["unpaired"] = sum(map(len, answers)) - 2 * len(both)
-    return table.assign(agrees=(table["low"] <= 0) & (table["high"] >= 0))
+    shared, *own = ((rows["threat"] != "unattacked").sum() for rows in (both, *answers))
+    table.attrs["enough"] = 2 * shared >= max(own)
+    return table.assign(agrees=(table["low"] <= 0) & (table["high"] >= 0) & table.attrs["enough"])
 
 
 def describe_audits(table: pd.DataFrame) -> str:
@@ -52,4 +61,8 @@ def describe_audits(table: pd.DataFrame) -> str:
     for word, clear in (("better", table["low"] > 0), ("worse", table["high"] < 0)):
         if clear.any():
             lines.append(f"The second is clearly {word} on: {', '.join(table['threat'][clear])}.")
-    return "\n".join(lines + ["The two do not clearly differ."] * bool(table["agrees"].all()))
+    if not table.attrs["enough"]:
+        lines.append("Most attacked texts are in only one of the two, so they cannot be said to agree.")
+    if table["agrees"].all():
+        lines.append("The two do not clearly differ.")
+    return "\n".join(lines)

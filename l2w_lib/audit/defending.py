@@ -7,12 +7,12 @@ import numpy as np
 from l2w_lib.attacks import FGSM
 from l2w_lib.audit.inputs import Inputs
 from l2w_lib.audit.steps import own_step
-from l2w_lib.config import PLUS, Settings
+from l2w_lib.config import Settings
 from l2w_lib.data.lexicon import Lexicon
 from l2w_lib.data.splits import Reviews
 from l2w_lib.defenses.base import all_needs
 from l2w_lib.defenses.defender import Defender
-from l2w_lib.estimators.classifiers import BY_DEFENSE, TextClassifier
+from l2w_lib.estimators.classifiers import BY_DEFENSE, METHODS, TextClassifier
 from l2w_lib.estimators.wrapping import tunable
 from l2w_lib.models.base import Packed, TextModel
 from l2w_lib.models.classifier import Classifier
@@ -110,7 +110,8 @@ def as_estimator(recipe: Recipe, inputs: Inputs) -> TextClassifier | None:
     if recipe.defense not in BY_DEFENSE or (base_kind(s.base) == "other" and not users):
         return None
     estimator = BY_DEFENSE[recipe.defense](random_state=s.seeds[0])
-    estimator.set_params(**({"method": "plus"} if recipe.defense == PLUS else {}))
+    if method := {defense: method for method, defense in METHODS.items()}.get(recipe.defense):
+        estimator.set_params(method=method)
     changed = s.model_dump(mode="json", exclude_defaults=True, include=estimator.settings_read())
     changed |= {"base": users.spec} if users else {}
     named = {key: changed.pop(key) for key in estimator.get_params() if key in changed}

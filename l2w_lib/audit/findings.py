@@ -5,14 +5,10 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from l2w_lib.audit import threats
-from l2w_lib.audit.headline import answer as answer
-from l2w_lib.audit.headline import model_name as model_name
+from l2w_lib.audit.harm import untested
+from l2w_lib.audit.headline import model_name
 from l2w_lib.audit.measuring import Audit
-from l2w_lib.audit.recommending import recommended as recommended
-from l2w_lib.errors import counted
 from l2w_lib.intervals import Interval, difference
-
-THREAT_NAMES = threats.TITLES
 
 
 def strongest(audit: Audit) -> tuple[str, str]:
@@ -38,7 +34,7 @@ def gain(audit: Audit, defense: str, threat: str) -> Interval:
 
 def doubts(audit: Audit) -> list[str]:
     """Signs that the result should not be trusted."""
-    found = list(audit.inputs.warnings)
+    found = [*audit.inputs.warnings, *(f"Not tested: {reason}" for reason in untested(audit))]
     chance = 1 / len(audit.inputs.classes)
     clean = cell(audit, "none", "clean").iloc[0]
     labels = audit.inputs.target.test.labels
@@ -62,11 +58,6 @@ def doubts(audit: Audit) -> list[str]:
         if attacker.accuracy < chance + 0.1:
             found.append(
                 f"The attacker's own model scores only {attacker.accuracy:.0%} on {name}, so the attack is weak."
-            )
-        if skipped := int((attacker.shown[audit.s.attacks[0]]["status"] == "skipped").sum()):
-            found.append(
-                f"Scored {counted(skipped, 'text')} of {name} unchanged, as too short for one swap within the budget, "
-                "or without a known word."
             )
     return found
 

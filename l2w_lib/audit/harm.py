@@ -6,7 +6,10 @@ import pandas as pd
 from l2w_lib.audit import threats
 from l2w_lib.audit.measuring import Audit
 from l2w_lib.audit.pairing import originals_of, paired
+from l2w_lib.errors import counted
 from l2w_lib.intervals import Interval, wilson
+
+LEAST_CHANGED = 0.5  # of its texts, for one of our attacks to count as a test
 
 
 def drop(audit: Audit, defense: str, file: str, threat: str, before: str | None = None) -> Interval:
@@ -32,6 +35,19 @@ def harm_table(audit: Audit, defense: str = "none") -> pd.DataFrame:
                 | {"drop": lost.measured, "drop_low": lost.low, "drop_high": lost.high}
             )
     return pd.DataFrame(rows).sort_values(["drop", "accuracy"], ascending=[False, True], ignore_index=True)
+
+
+def untested(audit: Audit) -> list[str]:
+    """Each attack that was asked for, and whose figure says little because it did not run or changed too few texts."""
+    found = [f"{threat} did not run." for threat in audit.not_run]
+    for (file, threat), shown in audit.cases.items():
+        asked = threat.removeprefix(threats.OWN) in (*audit.s.attacks, threats.READY)
+        if asked and "original" in shown and file not in audit.inputs.recipes:
+            changed = (shown["adversarial"] != shown["original"]).sum()
+            # Other people's logs keep the texts that they skipped.
+            if changed < (1 if threat == threats.READY else LEAST_CHANGED * len(shown)):
+                found.append(f"{threat} from {file} changed only {changed} of {counted(len(shown), 'text')}.")
+    return found
 
 
 def class_table(audit: Audit) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """An audit's settings and files: read, matched with each other, and split."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,6 @@ import pandas as pd
 
 from l2w_lib.audit.labels import MODEL, match_sources
 from l2w_lib.audit.ready_made import as_shown
-from l2w_lib.audit.settings import audit_settings as audit_settings
 from l2w_lib.config import Settings
 from l2w_lib.data import checks, demo
 from l2w_lib.data.readers import Reading, options_for, parse_label_map, read_attacks, read_reviews
@@ -74,6 +74,11 @@ def _class_named(label: Any, classes: np.ndarray, class_names: Mapping[Any, str]
     raise InputError(f"{unknown('label', str(label), known)} --evade takes one of yours: {', '.join(known[:20])}.")
 
 
+def _model_numbers(sources: dict[str, Any], about: Any, number: dict[Any, int], labels: list[Any]) -> dict[Any, int]:
+    """Our class number for each of the model's labels. No closure, since a hardened model must pickle."""
+    return {old: number[new] for old, new in match_sources(sources | {MODEL: labels}, *about)[MODEL].items()}
+
+
 def load_inputs(
     s: Settings,
     target: str,
@@ -112,18 +117,15 @@ def load_inputs(
     class_names = {name: reading.class_names for name, reading in readings.items()}
     number = {label: at for at, label in enumerate(classes.tolist())}
 
-    def match(model_labels: list[Any]) -> dict[str, dict[Any, Any]]:
-        labels = sources | ({MODEL: model_labels} if external else {})
-        return match_sources(labels, classes.tolist(), label_map, test_name, class_names, class_names[own])
-
-    mappings = match(external.names if external else [])
+    about = classes.tolist(), label_map, test_name, class_names, class_names[own]
+    mappings = match_sources(sources | ({MODEL: external.names} if external else {}), *about)
     for name, mapping in mappings.items():
         if any(str(old) != str(new) for old, new in mapping.items()):
             notes.append(f"Labels of {name} were read as: {', '.join(f'{a} is {b}' for a, b in mapping.items())}.")
     if external:
         if len(set(mappings[MODEL].values())) < 2 and len(external.names) > 1:
             raise InputError("--label-map gives every label of the model one meaning, so no attack could change it.")
-        external.match = lambda labels: {old: number[new] for old, new in match(labels)[MODEL].items()}
+        external.match = functools.partial(_model_numbers, sources, about, number)
         external.numbers = dict(external.match(external.names))
         external.classes = len(classes)
         if not test_name:

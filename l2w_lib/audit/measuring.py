@@ -42,6 +42,7 @@ class Audit:
     folders: dict[str, str]  # where a defense is saved
     cases: Cases
     flagged: dict[tuple[str, str], np.ndarray]  # by hardening, for each case
+    not_run: list[str]  # attacks that were asked for, and whose download failed
 
     @property
     def best(self) -> str | None:
@@ -99,21 +100,25 @@ def _attack_and_train(inputs: Inputs, rows: dict[str, Recipe], s: Settings) -> d
 
 
 def _examples(inputs: Inputs, cases: Cases, results: pd.DataFrame, s: Settings) -> pd.DataFrame:
-    said = results[results["defense"] == "none"].set_index(["attack", "threat"])["predicted"]
+    """With the answers `before` and `after` the attack, and those of the hardened model if there is one."""
+    said = results.set_index(["defense", "attack", "threat"])["predicted"]
     parts = []
     for (file, threat), shown in cases.items():
         if threat.removeprefix(threats.OWN) in (*s.attacks, threats.READY) and file not in inputs.recipes:
-            answers = {"before": said.get((file, threats.untouched_twin(threat))), "after": said[file, threat]}
-            named = {column: inputs.classes[numbers] for column, numbers in answers.items() if numbers is not None}
-            parts.append(shown.assign(attack=file, threat=threat, label=inputs.classes[shown["label"]], **named))
-    return pd.concat(
-        [part.astype({"before": object}) if "before" in part else part for part in parts], ignore_index=True
-    )
+            answers = {
+                prefix + column: pd.Series(inputs.classes[said[defense, file, its]], shown.index, object)
+                for defense, prefix in (("none", ""), (HARDENED, f"{HARDENED}_"))
+                for column, its in (("before", threats.untouched_twin(threat)), ("after", threat))
+                if (defense, file, its) in said
+            }
+            parts.append(shown.assign(attack=file, threat=threat, label=inputs.classes[shown["label"]], **answers))
+    return pd.concat(parts, ignore_index=True)
 
 
 @one_thread()
 def run_audit(inputs: Inputs, s: Settings) -> Audit:
     own = inputs.target
+    wanted = s.attacks
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", InputWarning)
         s = obtainable(s, inputs.synthetic)
@@ -157,4 +162,5 @@ def run_audit(inputs: Inputs, s: Settings) -> Audit:
         folders={name: folder for name, folder in folders.items() if models[folder]},
         cases=cases,
         flagged=flagged.to_dict(),
+        not_run=[threat for threat in wanted if threat not in s.attacks],
     )

@@ -64,10 +64,6 @@ def recommendation(audit: Audit) -> str | None:
     return next((name for name in audit.finalists if not objections(audit, name)), None)
 
 
-def recommended(audit: Audit) -> bool:
-    return recommendation(audit) is not None
-
-
 def flag_rates(audit: Audit) -> pd.DataFrame:
     """The share of each kind of text that hardening flags. Of an attack's texts, only those count that it changed."""
     rows = []

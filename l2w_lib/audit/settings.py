@@ -5,7 +5,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from l2w_lib import registry
-from l2w_lib.config import CONTROLS, DEFAULT_VECTORS, PLUS_CONTROLS, DataOptions, Settings
+from l2w_lib.config import (
+    CONTROLS,
+    DEFAULT_VECTORS,
+    PAPER_DEFENSES,
+    PLUS,
+    PLUS_CONTROLS,
+    STRONG_CONTROLS,
+    DataOptions,
+    Settings,
+)
 from l2w_lib.data import download
 from l2w_lib.errors import InputError, InputWarning
 from l2w_lib.options import LANGUAGE_MODEL, STAND_IN, AttackerOptions, BertOptions, DefenderOptions
@@ -16,7 +25,7 @@ READ = {"profile", "seeds", "attacks", "architectures", "defenses", "max_reviews
 READ |= {"jobs", "pretrained_base"}
 READ |= {*DataOptions.model_fields, *AttackerOptions.model_fields, *DefenderOptions.model_fields}
 
-
+NOT_THE_STUDYS = {"whole_budget": False, "practice_as_attacker": False, "portable": False, "every_text": True}
 PRETRAINED_BASE = "intfloat/e5-small-v2"
 ATTACKS = ["fgsm", "synonyms", "typos", "lookalikes"]
 TASKS: dict[str | None, dict[str, Any]] = {
@@ -32,7 +41,7 @@ def audit_settings(entries: Sequence[str], task: str | None = None) -> Settings:
         raise InputError(f"The task cannot be {task!r}. Give audit or harden.")
     parts = (entry.partition("=") for entry in entries)
     given = parse_overrides(SINGULAR.get(name.strip(), name) + sign + value for name, sign, value in parts)
-    defaults = {"profile": "paper", "seeds": [0], "architectures": ["lstm"], **TASKS[task]}
+    defaults = {"profile": "paper", "seeds": [0], "architectures": ["lstm"], **NOT_THE_STUDYS, **TASKS[task]}
     if given.get("profile", "paper") == "paper":  # whose BERT is trained in full, for half an hour
         defaults |= BertOptions().model_dump()
     if given.get("corpus", "demo") not in DEFAULT_VECTORS:
@@ -42,15 +51,16 @@ def audit_settings(entries: Sequence[str], task: str | None = None) -> Settings:
         raise InputError("`l2w harden` trains no other defense. Leave that setting out, or use `l2w audit`.")
     if task and "defenses" in given and "pretrained_base" not in given:
         s = s.replace(pretrained_base=None)
-    if task == "audit" and "defenses" not in given:
-        s = s.replace(defenses=[*s.defenses, "hardened"])
+    if task != "harden" and "defenses" not in given:
+        usual = [name for name in (*PAPER_DEFENSES, PLUS) if registry.works_on(name, s.base)]
+        s = s.replace(defenses=[*usual, "hardened"] if task else usual)
     if unread := sorted(given.keys() - READ):
         raise InputError(f"An audit does not use the setting {unread[0]}, which is for `l2w run`. Leave it out.")
     if len(s.seeds) > 1 or len(s.architectures) > 1 or not s.attacks:
         raise InputError("An audit takes one seed, one architecture and at least one attack. Run it once for each.")
     for name in s.defenses:
         registry.require_works_on(name, s.base)
-        if name in (*CONTROLS, *PLUS_CONTROLS):
+        if name in (*CONTROLS, *STRONG_CONTROLS, *PLUS_CONTROLS):
             raise InputError(f"An audit cannot train {name}, which is a control of the study. Leave it out.")
     return s
 

@@ -1,20 +1,25 @@
 """`summary.json`, and the gates that a CI job may set."""
 
 import json
+import math
 from typing import Any
 
-from l2w_lib.audit.harm import false_alarms, harm_table
+from l2w_lib.audit.harm import false_alarms, harm_table, untested
 from l2w_lib.audit.headline import verdict
 from l2w_lib.audit.measuring import Audit
 from l2w_lib.audit.recommending import recommendation
 
 
 def failed_gates(audit: Audit, defense: str, fail_under: float | None, max_drop: float | None) -> list[str]:
-    """A gate is held against the measured figure of every attack."""
-    failures = []
+    """A gate is held against the measured figure of every attack, and fails where there is none to hold it against."""
+    if fail_under is None and max_drop is None:
+        return []
+    failures = [f"Not tested: {reason}" for reason in untested(audit)]
     for row in harm_table(audit, defense).itertuples():
         if fail_under is not None and row.accuracy < fail_under:
             failures.append(f"{row.threat} from {row.attack} leaves {row.accuracy:.3f}, which is under {fail_under:g}.")
+        if max_drop is not None and math.isnan(row.drop):
+            failures.append(f"Not tested: {row.attack} has no column `original`, which --max-drop needs.")
         if max_drop is not None and row.drop > max_drop + 1e-9:
             failures.append(f"{row.threat} from {row.attack} costs {row.drop:.3f}, which is over {max_drop:g}.")
     return failures

@@ -14,7 +14,8 @@ from l2w_lib.errors import InputError
 from l2w_lib.plugins import is_spec, load_object
 
 FILM_DOMAINS = ("MR", "imdb")  # in the corpus, but not Amazon products
-STRAY_BYTES = {0xDC00 + byte: byte for byte in range(128, 256)}  # as Latin-1: all of `MR`, and one letter of `dvd`
+# The files that are not plain UTF-8, as (encoding, errors). That of `dvd` has two characters that are cut short.
+ENCODINGS = {"MR.task.train": ("latin-1",), "MR.task.test": ("latin-1",), "dvd.task.train": ("utf-8-sig", "replace")}
 NOT_DOMAINS = {"", "readme", "license", "licence", "vectors", "thumbs", "desktop", "__macosx"}
 
 
@@ -35,7 +36,10 @@ def read_fdu(paths: list[Path]) -> Reviews:
     for path in paths:
         if not path.is_file():
             raise InputError(f"{path} is missing. Download it again, or remove {paths[0].name} too.")
-        content = path.read_text("utf-8-sig", "surrogateescape").translate(STRAY_BYTES)
+        try:
+            content = path.read_text(*ENCODINGS.get(path.name, ("utf-8-sig",)))
+        except UnicodeDecodeError:
+            raise InputError(f"{path} is not UTF-8 text. Save it as that, or download it again.") from None
         for number, line in enumerate(content.split("\n"), 1):
             label, _, text = line.partition("\t")
             if line.strip() and label.strip() not in ("0", "1"):

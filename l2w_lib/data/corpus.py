@@ -1,7 +1,6 @@
 """The domains of a study and its word vectors, real or synthetic."""
 
 import hashlib
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +8,13 @@ import numpy as np
 from l2w_lib.config import DataOptions
 from l2w_lib.data import demo, download
 from l2w_lib.data.corpora import Amazon, Demo, open_corpus
-from l2w_lib.data.corpora import read_blitzer as read_blitzer
-from l2w_lib.data.corpora import read_fdu as read_fdu
 from l2w_lib.data.splits import Reviews
 from l2w_lib.data.vectors import read_vectors, vector_lines
 from l2w_lib.errors import InputError, unknown
+from l2w_lib.files import while_unchanged
 from l2w_lib.plugins import is_spec
 
-opened = lru_cache(maxsize=2)(open_corpus)
+opened = while_unchanged(maxsize=2)(open_corpus)
 
 
 def source(s: DataOptions) -> str:
@@ -26,7 +24,7 @@ def source(s: DataOptions) -> str:
     return str(download.reviews_folder() if s.corpus == "fdu-mtl" else Path(s.corpus).expanduser().absolute())
 
 
-@lru_cache(maxsize=2)
+@while_unchanged(maxsize=2)
 def read_corpus(where: str) -> dict[str, Reviews]:
     """Every domain as it was published, repeats included."""
     if not (domains := opened(where).domains()):
@@ -46,7 +44,7 @@ def class_names(s: DataOptions) -> list[str]:
     return list(getattr(found, "classes", map(str, range(count))))
 
 
-@lru_cache(maxsize=2)
+@while_unchanged(maxsize=2)
 def _disjoint(where: str) -> dict[str, Reviews]:
     """A review filed under several domains stays in the first, so no attacker holds a target's training text."""
     seen: set[str] = set()
@@ -80,7 +78,7 @@ def word_vectors(where: str, rows: int) -> tuple[list[str], np.ndarray]:
     return demo.vectors() if where == "demo" else read_vectors(where, rows)
 
 
-@lru_cache(maxsize=4)
+@while_unchanged(maxsize=4)
 def _review_digests(reviews_from: str) -> dict[str, str]:
     return {
         name: hashlib.sha256("\n".join(reviews.texts).encode(errors="replace") + reviews.labels.tobytes()).hexdigest()
@@ -88,7 +86,7 @@ def _review_digests(reviews_from: str) -> dict[str, str]:
     }
 
 
-@lru_cache(maxsize=4)
+@while_unchanged(maxsize=4)
 def _vectors_digest(vectors_from: str, rows: int) -> str:
     if vectors_from == "demo":
         return hashlib.sha256(demo.vectors()[1].round(4).tobytes()).hexdigest()

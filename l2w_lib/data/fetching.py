@@ -2,17 +2,63 @@
 
 import errno
 import hashlib
+import re
 import ssl
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
 from l2w_lib.files import cannot_write
-from l2w_lib.progress import progress
+from l2w_lib.progress import announce, progress
 
-RETRY = Retry(4, connect=1, other=0, status_forcelist=[429, *range(500, 600)], backoff_factor=1, raise_on_status=False)
+LONGEST_WAIT = 30  # seconds that a server may ask us to wait; beyond them the download fails at once
+
+
+class Busy(Exception):
+    """No `OSError`, which the libraries in between would wrap."""
+
+
+def _allow_pause(seconds: float) -> None:
+    if seconds > LONGEST_WAIT:
+        raise Busy(f"the server is busy, and asks to be left for {seconds:.0f} s. Try again then")
+    announce(f"The server is busy, and asks for a pause of {seconds:.0f} s.")
+
+
+class BoundedRetry(Retry):
+    def get_retry_after(self, response: Any) -> float | None:
+        if asked := super().get_retry_after(response):
+            _allow_pause(asked)
+        return asked
+
+
+def _heed_hub(response: Any) -> None:
+    """The hub names its pause in one of two headers."""
+    if response.status_code == 429 or response.status_code >= 500:
+        reset = re.findall(r"\bt=(\d+)", response.headers.get("RateLimit", "")) if response.status_code == 429 else []
+        if pauses := [*re.findall(r"^\d+", response.headers.get("Retry-After", "")), *reset]:
+            _allow_pause(max(map(int, pauses)))
+
+
+@contextmanager
+def bounded_hub_waits() -> Iterator[None]:
+    from huggingface_hub import get_session
+
+    hooks = get_session().event_hooks["response"]
+    before = hooks.copy()
+    hooks[:] = dict.fromkeys([*hooks, _heed_hub])
+    try:
+        yield
+    finally:
+        hooks[:] = before
+
+
+RETRY = BoundedRetry(
+    4, connect=1, other=0, status_forcelist=[429, *range(500, 600)], backoff_factor=1, raise_on_status=False
+)
 TIMEOUT = 30  # seconds of silence
 MEGABYTE = 2**20
 # By the name of the exception's class, since `requests` and the hub's `httpx` each have their own.
@@ -71,6 +117,8 @@ def from_web(url: str, sha256: str) -> bytes:
             response.raise_for_status()
             size = int(response.headers.get("Content-Length", 0)) // MEGABYTE
             content = b"".join(progress(response.iter_content(MEGABYTE), size, f"{Path(url).name} (MB)"))
+    except Busy as error:
+        raise DownloadError(url, str(error)) from None
     except (OSError, ValueError) as error:
         raise DownloadError(url, _cause(error)) from None
     if hashlib.sha256(content).hexdigest() == sha256:
@@ -85,7 +133,8 @@ def from_hub(repository: str, revision: str, name: str, sha256: str, folder: Pat
 
     source = f"{name} of {repository} on Hugging Face"
     try:
-        path = Path(hf_hub_download(repository, name, revision=revision, local_dir=folder))
+        with bounded_hub_waits():
+            path = Path(hf_hub_download(repository, name, revision=revision, local_dir=folder))
     except Exception as error:  # the hub's errors, httpx's and Xet's have no common base
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise cannot_write(folder.parent / name, error) from None

@@ -29,6 +29,7 @@ NOT_PROSE = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # a lone surrogate, such as JSON leaves of an emoji that was cut in two
 
 Span = tuple[int, int]
 
@@ -48,6 +49,11 @@ class Encoded:
 
 def token_spans(text: str, limit: int | None = None) -> list[Span]:
     return [match.span() for match in itertools.islice(TOKEN.finditer(text), limit)]
+
+
+def encodable(text: str) -> str:
+    """For a library that needs valid Unicode. Every character keeps its place."""
+    return HALF_CHARACTER.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def normal_form(token: str) -> str:

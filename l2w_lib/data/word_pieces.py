@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from l2w_lib.data.lexicon import Lexicon
-from l2w_lib.data.text import Encoded, encoded
+from l2w_lib.data.text import Encoded, encodable, encoded
 
 
 class WordPieces(Lexicon):
@@ -21,14 +21,17 @@ class WordPieces(Lexicon):
         words = [word if whole[row] else f"<{pieces[row]}>" for row, word in enumerate(written)]
         super().__init__(words, vectors[: len(words)], max_tokens)
 
+    def _pieces(self, text: str, **options: bool) -> Any:
+        return self.tokenizer(encodable(text), truncation=True, max_length=self.max_tokens, **options)
+
     def encode_one(self, text: str) -> Encoded:
-        pieces = self.tokenizer(text, truncation=True, max_length=self.max_tokens, return_offsets_mapping=True)
+        pieces = self._pieces(text, return_offsets_mapping=True)
         # Some tokenizers count the space before a word as part of it.
         spans = [(end - len(text[start:end].lstrip()), end) for start, end in pieces["offset_mapping"]]
         return encoded(text, pieces["input_ids"], spans, self.is_word)
 
     def ids(self, text: str) -> np.ndarray:
-        return np.array(self.tokenizer(text, truncation=True, max_length=self.max_tokens)["input_ids"] or [0], np.int64)
+        return np.array(self._pieces(text)["input_ids"] or [0], np.int64)
 
     def vector(self, word: str) -> np.ndarray:
-        return self.vectors[self.tokenizer(f" {word}", add_special_tokens=False)["input_ids"] or [0]].mean(0)
+        return self.vectors[self.tokenizer(f" {encodable(word)}", add_special_tokens=False)["input_ids"] or [0]].mean(0)

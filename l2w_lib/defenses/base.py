@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 class Defense:
     """Makes a `Classifier` from what the defender has. An ingredient, such as the sets, is made in the same way."""
 
-    needs: ClassVar[tuple[str, ...]] = ("none",)  # what it asks `defender.build` for; `none` is the base model
+    needs: tuple[str, ...] = ("none",)  # what it asks `defender.build` for; `none` is the base model
     options: ClassVar[type[Options]] = TrainingOptions  # those of `defender.s` that it reads
-    stored: ClassVar[bool] = True  # false if it is put together at no cost from its needs, and so is never cached
+    stored: bool = True  # false if it is put together at no cost from its needs, and so is never cached
     most_classes: ClassVar[int] = MAX_CLASSES
 
     def fit(self, defender: "Defender", seed: int) -> Any:
@@ -49,7 +49,7 @@ class UsersModel(Defense):
     """A user's class with `fit(texts, labels)`, which stands on its own."""
 
     spec: str
-    needs = ()
+    needs: tuple[str, ...] = ()
 
     def fit(self, defender: "Defender", seed: int) -> Classifier:
         return train_users(self.spec, defender.train, seed)
@@ -60,7 +60,7 @@ def defense_named(name: str) -> Defense:
     kind = registry.load(name)
     if is_spec(name) and not issubclass(checked_defense(kind, name), Defense):
         return UsersModel(name)
-    defense: Defense = kind()
+    defense: Defense = kind(name) if name.endswith(registry.STRONG) and not is_spec(name) else kind()
     return defense
 
 

@@ -45,6 +45,17 @@ class ShuffledDelta(Classifier):
         return result
 
 
+class Opposite(Classifier):
+    """Gives the class that another model finds least likely."""
+
+    def __init__(self, model: Classifier) -> None:
+        self.model = model
+
+    def predict_proba(self, texts: Sequence[str]) -> np.ndarray:
+        against = 1 - self.model.predict_proba(texts)
+        return against / against.sum(1, keepdims=True)
+
+
 class StaticTwin(TextModel, kind="static_twin"):
     """The base LSTM, plus a second LSTM and a wide layer whose logits are added to the first's."""
 
@@ -102,6 +113,13 @@ class Shuffled(Defense):
 
 class ShuffledPlus(Shuffled):
     needs = ("learn2weight_plus",)
+
+
+class AnswerTheOpposite(Defense):
+    stored = False
+
+    def fit(self, defender: Defender, seed: int) -> Opposite:
+        return Opposite(defender.base)
 
 
 class Twin(Defense):

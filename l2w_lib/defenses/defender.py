@@ -46,6 +46,7 @@ class Defender:
         return getattr(self.s, setting) or TUNED[setting]
 
     def seed_for(self, name: str) -> int:
+        name = name.removesuffix(registry.STRONG)
         return derive(STREAMS.get(name, name), self.seed)
 
     def check(self, name: str) -> None:

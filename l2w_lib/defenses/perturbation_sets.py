@@ -190,13 +190,8 @@ class PerturbationSets(Defense):
         # A pass through a transformer costs hundreds through the LSTM, so it gets fewer reviews and one gradient each.
         train = defender.train.shortest(s.base_set_reviews)
         validation = defender.validation.shortest(s.base_set_reviews // 3 + 1)
+        attack = OneStepFGSM(whole_budget=defender.attack.whole_budget)
         options = {name: getattr(s, name) for name in SetOptions.model_fields}
         if s.variance_sample:  # most draws are refused, so they must be far cheaper than a set
             options["variance_sample"] = min(s.variance_sample, s.base_set_reviews // 10 + 1)
-        return perturbation_sets(
-            defender.base, train, validation, OneStepFGSM(), SetOptions(**options), seed, self.literal
-        )
-
-
-Copy = DataCopy  # the released names
-Try = Attempt
+        return perturbation_sets(defender.base, train, validation, attack, SetOptions(**options), seed, self.literal)

@@ -1,5 +1,6 @@
 """The defended classifiers, and the undefended one."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,9 +22,11 @@ from l2w_lib.estimators import storage
 from l2w_lib.estimators.base import ESTIMATOR_SETTINGS, TextEstimator, frozen_part, threads
 from l2w_lib.models.base import TextModel
 from l2w_lib.models.classifier import Classifier
-from l2w_lib.options import TUNED, BaseOptions, Options, StepOptions
+from l2w_lib.models.head import Encoder
+from l2w_lib.options import BUILT_IN, TUNED, BaseOptions, Options, StepOptions
 
-METHODS = {"paper": "learn2weight", "plus": PLUS}
+INSIDE = "base"  # the folder in which a hardened model keeps a classifier of ours that it only asks
+METHODS = {"paper": "learn2weight", "strong": "learn2weight_strong", "plus": PLUS}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -69,14 +72,29 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         predicted = self.predict(X)
         return float(np.average(checks.as_labels(y, len(predicted)).to_numpy() == predicted, weights=sample_weight))
 
+    @property
+    def _weights(self) -> Classifier:
+        return self.model_.base if isinstance(self.model_, Shielded) else self.model_
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether what `save` writes can be opened without giving anything again."""
+        return isinstance(self._weights, TextModel)
+
     def save(self, folder: str | Path) -> None:
         """Write safetensors and JSON, word vectors included. A pretrained base is named, with its revision."""
         check_is_fitted(self)
-        model = self.model_.base if isinstance(self.model_, Shielded) else self.model_
+        model = self._weights
         if not isinstance(model, TextModel):
             raise InputError(f"A model on the base {self.base} has no weights that can be saved without pickle.")
+        storage.require_free(Path(folder).expanduser(), self._inputs(model))
         saved = storage.Saved(type(self).__name__, self.get_params(), self.classes_, model)
         storage.save(Path(folder).expanduser(), saved)
+
+    def _inputs(self, base: Any) -> list[object]:
+        """The files and folders that it was made from."""
+        named = [self.embeddings, self.base, getattr(getattr(base, "lexicon", None), "name", None)]
+        return [name for name in named if isinstance(name, str | os.PathLike) and name not in BUILT_IN]
 
     def restored(self, saved: storage.Saved, device: str, base: Any) -> Self:
         assert saved.model
@@ -137,7 +155,12 @@ class SampleShieldingClassifier(TextClassifier):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Learn2WeightClassifier(TextClassifier):
-    """Weights that change with each text. `method` is "paper", as published, or "plus", our own Learn2Weight+."""
+    """Weights that change with each text.
+
+    `method` is "paper", on sets within `d_max`; "strong", on sets beyond it, which comes near the published score and
+    is worse than no defense on honest text; or "plus", our own Learn2Weight+. "strong" has settings of its own, which
+    begin with `strong_`, in place of `d_max`, `delta_epochs` and `meta_steps`.
+    """
 
     method: str = "paper"
     sets: int = 10
@@ -158,19 +181,27 @@ BY_DEFENSE: dict[str, type[TextClassifier]] = {
     "distillation": DistillationClassifier,
     "set_training": SetTrainingClassifier,
     "learn2weight": Learn2WeightClassifier,
+    "learn2weight_strong": Learn2WeightClassifier,
     PLUS: Learn2WeightClassifier,
     "sample_shielding": SampleShieldingClassifier,
 }
 
 
 def load_model(folder: str | Path, device: str = "auto", base: Any = None) -> TextClassifier:
-    """Any classifier that `save` or `l2w audit` wrote. A hardened function or pipeline is given again as `base`."""
-    saved = storage.load(Path(folder).expanduser(), device)
-    if base is not None and saved.model:
+    """Any classifier that `save` or `l2w audit` wrote.
+
+    `base` is a hardened function or pipeline, which is given again; or where its checkpoint is now, if that has moved.
+    """
+    folder = Path(folder).expanduser()
+    moved = str(base) if isinstance(base, str | os.PathLike) else None
+    saved = storage.load(folder, device, moved)
+    if base is not None and saved.model and not (moved and isinstance(saved.model.lexicon, Encoder)):
         raise InputError(f"The model in {folder} is whole, and would not use `base`. Leave that out.")
     kind = {known.__name__: known for known in BY_DEFENSE.values()}.get(saved.estimator, UndefendedClassifier)
     # A user's subclass opens as a plain classifier with the same weights.
     params = {name: value for name, value in saved.params.items() if name in kind().get_params()}
     if params.get("settings"):  # format 1 may hold settings of the study, which had no effect and are now refused
         params["settings"] = {name: value for name, value in params["settings"].items() if name in ESTIMATOR_SETTINGS}
+    if base is None and saved.more.get("base_inside"):
+        base = load_model(folder / INSIDE, device)
     return kind(**params).restored(saved, device, base)

@@ -20,7 +20,7 @@ from l2w_lib.defenses.hardening.tune import Adapter
 from l2w_lib.errors import InputError
 from l2w_lib.estimators import adapters, storage
 from l2w_lib.estimators.base import frozen_part, threads
-from l2w_lib.estimators.classifiers import BY_DEFENSE, TextClassifier
+from l2w_lib.estimators.classifiers import BY_DEFENSE, INSIDE, TextClassifier
 from l2w_lib.estimators.wrapping import existing_model, is_name, opened
 from l2w_lib.models.base import Packed, TextModel
 from l2w_lib.models.external import ExternalModel
@@ -101,6 +101,8 @@ class HardenedClassifier(TextClassifier):
         base = model.base
         if not isinstance(base, TextModel | ExternalModel):
             raise InputError(f"A model on the base {self.base} has no weights that can be saved without pickle.")
+        folder = Path(folder).expanduser()
+        storage.require_free(folder, self._inputs(base))
         params = self.get_params(deep=False)
         params["label_map"] = self.label_map and {str(old): str(new) for old, new in self.label_map.items()}
         if not is_name(self.base):
@@ -110,6 +112,9 @@ class HardenedClassifier(TextClassifier):
             more["cleaning"]["language_model"] = storage.lasting_name(language_model)
         if isinstance(base, ExternalModel):
             more["external"] = base.state() | {"spec": storage.lasting_name(base.spec)}
+            if isinstance(base.given, TextClassifier) and base.given.is_whole:
+                base.given.save(folder / INSIDE)
+                more["base_inside"] = True
         arrays = {}
         exported = {}
         if model.adapter and model.tuned and isinstance(base, Head):
@@ -118,7 +123,17 @@ class HardenedClassifier(TextClassifier):
             exported = adapters.for_peft(base, model.adapter)
         weights = base if isinstance(base, TextModel) else None
         saved = storage.Saved("HardenedClassifier", params, self.classes_, weights, more, arrays)
-        storage.save(Path(folder).expanduser(), saved, exported)
+        storage.save(folder, saved, exported)
+
+    @property
+    def is_whole(self) -> bool:
+        base = self._hardened.base
+        if not isinstance(base, ExternalModel):
+            return isinstance(base, TextModel)
+        return base.is_checkpoint or (isinstance(base.given, TextClassifier) and base.given.is_whole)
+
+    def _inputs(self, base: Any) -> list[object]:
+        return [*super()._inputs(base), self._hardened.cleaner.s.language_model]
 
     def restored(self, saved: storage.Saved, device: str, base: Any) -> Self:
         model: Any = saved.model
@@ -136,7 +151,9 @@ class HardenedClassifier(TextClassifier):
             head = Packed(model.kind, model.shape, {name: lora.pop(name) for name in model.state_dict()})
             adapter = Adapter(lora, head, **scores)
         options = own_options(self._settings().replace(**saved.more["cleaning"] | {"device": device}))
-        return self.holding(Hardened(model, Cleaner(Habits(**saved.more["habits"]), options), adapter), saved.classes)
+        cleaner = Cleaner(Habits(**saved.more["habits"]), options)
+        cleaner.language_model()  # so that one which is absent is reported now, and not by the first `predict`
+        return self.holding(Hardened(model, cleaner, adapter), saved.classes)
 
 
 BY_DEFENSE[HardenedClassifier.defense] = HardenedClassifier

@@ -4,7 +4,7 @@ import datetime
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,13 +17,15 @@ from l2w_lib.config import validated
 from l2w_lib.data.lexicon import Format1Lexicon, Lexicon
 from l2w_lib.defenses.plus import network  # noqa: F401  (so that every kind of model is known)
 from l2w_lib.errors import InputError
-from l2w_lib.files import remove, write_atomically
+from l2w_lib.files import in_the_way, refuse_to_change, remove, write_atomically
 from l2w_lib.models.base import Packed, TextModel
 from l2w_lib.models.head import Encoder
-from l2w_lib.running.ownership import in_the_way, our_adapter
+from l2w_lib.models.hub import comparable
 
 FORMAT_VERSION = 2
 WEIGHTS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
+ADAPTER_FILES = ("adapter/adapter_model.safetensors", "adapter/adapter_config.json")
+ADAPTER_MARK = "l2w_lib.HardenedClassifier"  # in the header of the first
 MORE = "more/"  # starts the name of each of `Saved.arrays`
 LEXICONS = {"format 1": Format1Lexicon, "words": Lexicon}
 TIMES = {"datetime": datetime.datetime, "date": datetime.date}  # a datetime is a date too, so it comes first
@@ -82,11 +84,24 @@ def _is_our_weights(path: Path) -> bool:
     return bool(named_so) and hashlib.sha256(path.read_bytes()).hexdigest()[:12] in path.name
 
 
-def save(folder: Path, saved: Saved, adapter: Mapping[str, bytes] | None = None) -> None:
-    """The description is written last, so a save that breaks off leaves an older model in the folder whole."""
+def _our_adapter(folder: Path) -> tuple[str, ...]:
+    """The files of the adapter beside a saved model, if we exported it."""
+    with suppress(OSError), (folder / ADAPTER_FILES[0]).open("rb") as file:
+        if ADAPTER_MARK.encode() in file.read(200):
+            return ADAPTER_FILES
+    return ()
+
+
+def require_free(folder: Path, inputs: Iterable[object]) -> None:
+    """`inputs` are whatever the model was made from, or will be opened with."""
+    refuse_to_change(inputs, [folder / name for name in ("model.json", *ADAPTER_FILES)])
     if (folder / "model.json").is_file() and b'"weights_sha256"' not in (folder / "model.json").read_bytes():
         raise InputError(f"{folder / 'model.json'} is not a model of ours, and would be lost. Choose another folder.")
-    earlier_adapter = our_adapter(folder)
+
+
+def save(folder: Path, saved: Saved, adapter: Mapping[str, bytes] | None = None) -> None:
+    """The description is written last, so a save that breaks off leaves an older model in the folder whole."""
+    earlier_adapter = _our_adapter(folder)
     for name in adapter or ():
         if (folder / name).exists() and name not in earlier_adapter:
             raise in_the_way(folder / name)
@@ -126,7 +141,7 @@ def save(folder: Path, saved: Saved, adapter: Mapping[str, bytes] | None = None)
 def _description(folder: Path) -> dict[str, Any]:
     if not (folder / "model.json").is_file():
         raise InputError(f"{folder} holds no model.json. Give the folder that `save` wrote.")
-    with suppress(ValueError, KeyError, TypeError):
+    with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
         description: dict[str, Any] = json.loads((folder / "model.json").read_bytes())
         if description["format_version"] > FORMAT_VERSION or description.pop("checksum") == digest(description):
             return description
@@ -144,13 +159,21 @@ def _model(found: dict[str, Any], weights: dict[str, np.ndarray], device: str) -
     return Packed(found["kind"], found["shape"], weights).unpack(lexicon, device)
 
 
-def load(folder: Path, device: str) -> Saved:
+def load(folder: Path, device: str, checkpoint: str | None = None) -> Saved:
+    """`checkpoint` is where the one that it names is now."""
     found = _description(folder)
     if found["format_version"] > FORMAT_VERSION:
         raise InputError(
             f"{folder} was saved in format version {found['format_version']}, newer than this release's "
             f"{FORMAT_VERSION}. Upgrade Learn2Weight to open it."
         )
+    if checkpoint and "checkpoint" in found:
+        found["revision"] = comparable(found["revision"], checkpoint)
+        found["checkpoint"] = found["params"]["base"] = checkpoint
+    external = found.get("more", {}).get("external", {})
+    named = external["spec"] if external.get("revision") else found.get("checkpoint")
+    if named and not checkpoint and Path(named).is_absolute() and not Path(named).exists():
+        raise InputError(f"This model needs {named}, which is gone. If it moved, use load_model(folder, base=...).")
     path = folder / f"weights-{found['weights_sha256'][:12]}.safetensors"
     content = path.read_bytes() if path.is_file() else b""
     if hashlib.sha256(content).hexdigest() != found["weights_sha256"]:

@@ -1,5 +1,6 @@
 """A classifier that the user already has, as a base for hardening."""
 
+import functools
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,6 +26,7 @@ from l2w_lib.options import STAND_IN, BaseOptions
 from l2w_lib.plugins import is_spec, load_object
 from l2w_lib.seeding import seeded
 
+TRIED = ("not good", "the film was very good, but the book was dull")
 EVERY_TOKEN = 10**9  # so that the checkpoint's own limit holds, as it does where the user runs it
 
 
@@ -60,13 +62,14 @@ def _by_answers(model: ExternalModel, reviews: Reviews, classes: int) -> dict[An
     return {model.names[their]: int(our) for our, their in zip(ours, theirs, strict=True)} if clear else None
 
 
+def _by_name(classes: list[Any], given: dict[str, str], spec: str, partly: bool, labels: list[Any]) -> dict[Any, int]:
+    mapping = match_labels(labels, classes, given, source=spec, allow_unused=partly)
+    return {old: classes.index(new) for old, new in mapping.items()}
+
+
 def _matched(model: ExternalModel, probe: Reviews, classes: list[Any], label_map: Mapping[Any, Any]) -> ExternalModel:
     given = {str(old): str(new) for old, new in label_map.items()}
-
-    def by_name(labels: list[Any]) -> dict[Any, int]:
-        mapping = match_labels(labels, classes, given, source=model.spec, allow_unused=not model.complete)
-        return {old: classes.index(new) for old, new in mapping.items()}
-
+    by_name = functools.partial(_by_name, classes, given, model.spec, not model.complete)
     try:
         model.numbers = by_name(model.names)
         model.match = by_name
@@ -84,15 +87,19 @@ def tunable(model: ExternalModel, s: Settings) -> Classifier:
         return model
     try:
         encoder = Encoder(BaseOptions(base=model.spec, max_tokens=EVERY_TOKEN, device=s.device, bfloat16=s.bfloat16))
-    except InputError:  # such as a decoder, whose answer depends on its padding
+    except (InputError, IndexError, AttributeError, NotImplementedError):  # a decoder, say, or no plain last layer
         return model
-    assert encoder.last_layer
+    if not encoder.last_layer:
+        return model
     order = np.argsort([model.numbers[label] for label in model.source.classes])
     with seeded(0):
         head = Head(encoder, classes=model.classes, dropout=0.0)
     head.head.bias.data.zero_()  # a checkpoint may have none
     head.head.load_state_dict({name: rows[order] for name, rows in encoder.last_layer.state_dict().items()}, False)
-    return head.to(encoder.device).eval()
+    head.to(encoder.device).eval()
+    # Some architectures answer otherwise when they are given vectors in place of their tokenizer's output.
+    same = np.allclose(head.predict_proba(TRIED), model.predict_proba(TRIED), atol=0.05 if s.bfloat16 else 1e-3)
+    return head if same else model
 
 
 def existing_model(

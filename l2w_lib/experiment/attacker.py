@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+import operator
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from l2w_lib import registry
 from l2w_lib.data.splits import Reviews
+from l2w_lib.data.text import tokens
 from l2w_lib.models.classifier import Classifier
 from l2w_lib.models.plain import train_tfidf
 from l2w_lib.options import AttackOptions
@@ -21,7 +23,13 @@ if TYPE_CHECKING:
     from l2w_lib.attacks import Attack
     from l2w_lib.models.base import TextModel
 
-WHOLE_BUDGET = {"fgsm_whole": 1, "fgsm_reversed": -1}  # with the direction of each
+FGSM_VARIANTS: dict[str, dict[str, Any]] = {
+    "fgsm_stop": {"whole_budget": False},
+    "fgsm_whole": {"whole_budget": True},
+    "fgsm_reversed": {"whole_budget": True, "direction": -1},
+}
+MOST_REPEATS = 4  # of A.2's outer loop, which has no bound of its own
+SIDES = ("original", "adversarial")
 ON_EVERY_REVIEW = ("fgsm_true_label", "fgsm_predicted_label")
 AFTER_FGSM = ("random", *ON_EVERY_REVIEW)  # threats that are made from the texts of another
 
@@ -68,10 +76,9 @@ class Attacker:
         if is_source(threat):
             attack = make_attack("textfooler", self.s, make_source(threat, self.s))
             budget = min(self.s.epsilon, self.s.stranger_budget)
-            return dataclasses.replace(attack, epsilon=budget, whole_budget=True), self.bag_of_words
-        if threat in WHOLE_BUDGET:
-            attack = make_attack("fgsm", self.s)
-            return dataclasses.replace(attack, whole_budget=True, direction=WHOLE_BUDGET[threat]), self.substitute
+            return dataclasses.replace(attack, epsilon=budget, whole_budget=True, every_text=True), self.bag_of_words
+        if threat in FGSM_VARIANTS:
+            return dataclasses.replace(make_attack("fgsm", self.s), **FGSM_VARIANTS[threat]), self.substitute
         return self.fitted(make_attack(threat, self.s)), self.substitute
 
     def attack(self, threat: str) -> tuple[Attack, Classifier]:
@@ -83,7 +90,22 @@ class Attacker:
     def rewrite(self, threat: str, reviews: Reviews, limits: np.ndarray | None = None) -> pd.DataFrame:
         from l2w_lib.attacks import attack_texts
 
+        if threat == "fgsm_repeated":
+            return self._until_fooled(reviews)
         return attack_texts(*self.attack(threat), reviews.texts, reviews.labels, self.seed, limits)
+
+    def _until_fooled(self, reviews: Reviews) -> pd.DataFrame:
+        """A.2's outer loop: a review that has not fooled the substitute gets the whole budget again."""
+        found = self.rewrite("fgsm_whole", reviews)
+        renewed = ["adversarial", "fooled_substitute", "status"]
+        for _ in range(MOST_REPEATS - 1):
+            if len(rest := found[found["status"] == "failed"]):
+                again = self.rewrite("fgsm_whole", Reviews(rest["adversarial"].tolist(), rest["label"].to_numpy()))
+                found.loc[rest.index, renewed] = again.set_index(rest.index)[renewed]
+        before, after = ([tokens(text, self.s.max_tokens) for text in found[side]] for side in SIDES)
+        swaps = np.array([sum(map(operator.ne, old, new)) for old, new in zip(before, after, strict=True)])
+        words = [max(review.words, 1) for review in self.substitute.lexicon.encode(reviews.texts)]
+        return found.assign(swaps=swaps, words_changed=swaps / words)
 
     def examples(
         self, threat: str, test: Reviews, earlier: Callable[[str], pd.DataFrame], matched: Sequence[str] = ("fgsm",)

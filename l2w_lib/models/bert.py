@@ -38,7 +38,7 @@ class Bert(TextModel):
 
     def forward(self, batch: Batch) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16) if self.mixed else nullcontext():
-            states = self.encoder(inputs_embeds=batch.vectors, attention_mask=batch.mask).last_hidden_state
+            states = self.encoder(inputs_embeds=batch.vectors, attention_mask=batch.mask.long()).last_hidden_state
         return self.head((states * batch.mask[..., None]).sum(1) / batch.lengths[:, None])
 
     def learned(self) -> dict[str, np.ndarray]:

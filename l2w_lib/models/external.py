@@ -8,8 +8,10 @@ import numpy as np
 
 from l2w_lib.errors import InputError, counted
 from l2w_lib.models.answers import Scores, answers_in, as_scores, is_missing, probabilities, scale_of
+from l2w_lib.models.hub import comparable
 from l2w_lib.models.pretrained import load_checkpoint
 from l2w_lib.models.sources import open_source
+from l2w_lib.plugins import is_spec
 
 PROBE = 200  # texts that are enough to show how a model scores
 FEW = 20  # so few texts may well share one answer
@@ -28,6 +30,7 @@ class ExternalModel:
     def __init__(self, spec: Any, sample: Sequence[str], device: str) -> None:
         named = isinstance(spec, str | os.PathLike)
         self.spec = str(spec) if named else getattr(spec, "__name__", type(spec).__name__)
+        self.given = spec
         self.source = open_source(self.spec, spec, device)
         self.names: list[Any] = list(self.source.classes)  # its labels, as far as they are known
         self.complete = True  # whether `names` is sure to hold them all
@@ -54,11 +57,12 @@ class ExternalModel:
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any], spec: Any, device: str) -> Self:
-        """Without a `spec`, the checkpoint that `state` names."""
-        model = cls(
-            load_checkpoint(state["spec"], "classifier", state["revision"]) if spec is None else spec, [], device
-        )
-        model.spec = state["spec"]
+        """Without a `spec`, the checkpoint that `state` names. One that is given elsewhere must be the same."""
+        name, revision = state["spec"], state["revision"]
+        if revision and isinstance(spec, str | os.PathLike) and not is_spec(str(spec)):
+            name, revision, spec = str(spec), comparable(revision, str(spec)), None
+        model = cls(load_checkpoint(name, "classifier", revision) if spec is None else spec, [], device)
+        model.spec = name
         model.numbers = dict(state["numbers"])
         model.names = list(model.numbers)
         model.classes = state["classes"]

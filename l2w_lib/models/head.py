@@ -1,6 +1,7 @@
 """A pretrained base. Everything up to its last linear layer is frozen, and that layer is θ."""
 
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import torch
@@ -46,7 +47,7 @@ class Encoder(WordPieces):
         self.remembered: dict[bytes, Tensor] = {}
 
     def _run(self, vectors: Tensor, mask: Tensor) -> Tensor:
-        output = self.network(inputs_embeds=vectors.to(self.network.dtype), attention_mask=mask)
+        output = self.network(inputs_embeds=vectors.to(self.network.dtype), attention_mask=mask.long())
         if self.last_layer:
             return output.logits.float()
         return (output.last_hidden_state.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
@@ -55,12 +56,10 @@ class Encoder(WordPieces):
         """The number of features, once it is shown that padding does not change them."""
         vectors = torch.from_numpy(self.vectors[np.r_[self.ids("a good book"), 0, 0]])[None]
         mask = torch.arange(vectors.shape[1])[None] < vectors.shape[1] - 2
-        try:
+        with suppress(Exception):  # each architecture fails in a way of its own
             alone = self._run(vectors[:, :-2], mask[:, :-2])
             if torch.allclose(alone, self._run(vectors, mask), atol=1e-3):
                 return alone.shape[1]
-        except (ValueError, TypeError, NotImplementedError):
-            pass
         raise InputError(f"{self.name} cannot read padded word vectors, so it cannot be a base. Give an encoder.")
 
     def features(self, batch: Batch) -> Tensor:

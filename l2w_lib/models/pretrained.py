@@ -4,11 +4,13 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from l2w_lib.errors import InputError
-from l2w_lib.models.hub import ADAPTER, CONFIG, expanded, find_file, loading, revision_of
+from l2w_lib.models.hub import CONFIG, expanded, find_file, loading, revision_of
 
 Kind = Literal["encoder", "classifier", "masked_lm", "auto"]
 HEAD = "ForSequenceClassification"
 LOADERS = {"encoder": "AutoModel", "classifier": f"AutoModel{HEAD}", "masked_lm": "AutoModelForMaskedLM"}
+IN_PEFT = "base_model.model."  # before the name of each weight in an adapter's file
+SETFIT = ("config_setfit.json", "model_head.pkl")
 USUAL_TOKENS = 512  # for a model that states no limit
 
 
@@ -96,26 +98,56 @@ def _plain(name: str, kind: str, revision: str | None, config: Any) -> Any:
     return network
 
 
-def _adapted(name: str, kind: str, revision: str | None, adapter: Any, config: Any) -> Any:
+class Adapter(NamedTuple):
+    config: Any
+    base: str
+    base_revision: str
+    weights: dict[str, Any]
+    names_its_classes: bool  # in a config.json of its own
+
+
+def _fit_to_adapter(network: Any, adapter: Adapter, classifies: bool) -> None:
+    """Only its saved weights say how many tokens and classes an adapter has."""
+    embeddings = next(name for name, layer in network.named_modules() if layer is network.get_input_embeddings())
+    for key, weights in adapter.weights.items():
+        if key.startswith(f"{IN_PEFT}{embeddings}.") and key.endswith("weight"):
+            network.resize_token_embeddings(len(weights), mean_resizing=False)
+    if classifies and (head := adapter.weights.get(f"{IN_PEFT}{output_layer(network)}.weight")) is not None:
+        if len(head) != network.config.num_labels:
+            _resize_output(network, len(head))
+        if not adapter.names_its_classes:  # the base's names belong to the head that this one replaces
+            network.config.id2label = {number: f"LABEL_{number}" for number in range(len(head))}
+            network.config.problem_type = None
+
+
+def _adapted(name: str, kind: str, revision: str | None, adapter: Adapter, config: Any) -> Any:
     import peft
 
     if any(Path(name).glob("model*.safetensors")) or any(Path(name).glob("pytorch_model*.bin")):
         raise InputError(f"{name} holds both a whole model and an adapter. Give a folder with one of them.")
-    classifies = adapter.task_type == "SEQ_CLS" or HEAD in str(adapter.auto_mapping)
+    classifies = adapter.config.task_type == "SEQ_CLS" or HEAD in str(adapter.config.auto_mapping)
     if kind == "classifier" and not classifies:
         raise NoHead(name)
-    network = _plain(adapter.base_model_name_or_path, "classifier" if classifies else kind, adapter.revision, config)
-    if classifies:  # only the shape of its saved head says how many classes an adapter has
-        saved = peft.load_peft_weights(name, device="cpu", revision=revision)
-        head = saved.get(f"base_model.model.{output_layer(network)}.weight")
-        if head is not None and len(head) != config.num_labels:
-            _resize_output(network, len(head))
+    network = _plain(adapter.base, "classifier" if classifies else kind, adapter.base_revision, config)
+    _fit_to_adapter(network, adapter, classifies)
     options: dict[str, Any] = {"revision": revision, "torch_device": "cpu", "strict_adapter_check": "error"}
     network = peft.PeftModel.from_pretrained(network, name, **options).merge_and_unload()
     return network.base_model if kind == "encoder" else network
 
 
-def _network(name: str, kind: str, revision: str | None, adapter: Any, config: Any) -> Any:
+def read_adapter(name: str, revision: str) -> Adapter | None:
+    """`revision` is one that `revision_of` gave."""
+    own, _, of_base = revision.partition("+")
+    if not of_base:
+        return None
+    import peft
+
+    config = peft.PeftConfig.from_pretrained(name, revision=own)
+    weights = peft.load_peft_weights(name, device="cpu", revision=own)
+    return Adapter(config, str(config.base_model_name_or_path), of_base, weights, bool(find_file(name, CONFIG, own)))
+
+
+def _network(name: str, kind: str, revision: str | None, adapter: Adapter | None, config: Any) -> Any:
     import transformers
 
     declared = (config.architectures or [""])[0]
@@ -126,6 +158,8 @@ def _network(name: str, kind: str, revision: str | None, adapter: Any, config: A
     if kind == "encoder" and (config.is_encoder_decoder or (writes and not fills)):
         shape = "an encoder-decoder" if config.is_encoder_decoder else "a decoder"
         raise InputError(f"{name} is {shape} ({config.model_type}). Give an encoder, such as BERT or RoBERTa.")
+    if kind == "masked_lm" and (config.is_encoder_decoder or not fills):
+        raise InputError(f"{name} is no masked language model ({config.model_type}). Give one, such as DistilBERT.")
     network = _adapted(name, kind, revision, adapter, config) if adapter else _plain(name, kind, revision, config)
     if network.main_input_name != "input_ids":
         raise InputError(f"{name} does not read text ({config.model_type}). Give a text model.")
@@ -160,28 +194,32 @@ def load_checkpoint(name: str, kind: Kind = "auto", revision: str | None = None)
 
     name = expanded(name)
     revision = revision_of(name, revision)
+    own = revision.partition("+")[0]
     with loading(name):
-        adapter: Any = None
-        if find_file(name, ADAPTER, revision):
-            import peft
-
-            adapter = peft.PeftConfig.from_pretrained(name, revision=revision)
+        if kind in ("auto", "classifier") and any(find_file(name, file, own) for file in SETFIT):
+            raise InputError(
+                f"{name} is a SetFit model, whose head is a pickle that we never open. Give module:name, such as "
+                "mine:model, where mine.py loads it with SetFitModel.from_pretrained and calls it `model`."
+            )
+        adapter = read_adapter(name, revision)
 
         def source(file: str) -> tuple[str, str | None]:
             """An adapter takes from its base model the files that it lacks."""
-            if adapter and not find_file(name, file, revision):
-                return adapter.base_model_name_or_path, adapter.revision
-            return name, revision
+            if adapter and not find_file(name, file, own):
+                return adapter.base, adapter.base_revision
+            return name, own
 
         holder, commit = source(CONFIG)
         config = from_pretrained(transformers.AutoConfig, holder, revision=commit)
         labels = None
         try:
-            network = _network(name, "classifier" if kind == "auto" else kind, revision, adapter, config)
+            network = _network(name, "classifier" if kind == "auto" else kind, own, adapter, config)
             labels = _labels(name, network) if kind in ("auto", "classifier") else None
         except NoHead:
             if kind != "auto":
                 raise
-            network = _network(name, "encoder", revision, adapter, config)
+            network = _network(name, "encoder", own, adapter, config)
         tokenizer = _tokenizer(*source("tokenizer_config.json"), network.config)
+    if kind == "masked_lm" and tokenizer.mask_token_id is None:
+        raise InputError(f"The tokenizer of {name} has no mask token. Give a masked language model that has one.")
     return Checkpoint(with_quick_layers(network), tokenizer, token_limit(network, tokenizer), revision, labels)

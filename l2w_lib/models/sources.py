@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from l2w_lib.data.text import encodable
 from l2w_lib.errors import InputError
 from l2w_lib.models.answers import plain
 from l2w_lib.models.hub import expanded
@@ -24,49 +25,51 @@ class Source(NamedTuple):
     revision: str | None = None  # of a checkpoint
 
 
-def _checkpoint(checkpoint: Checkpoint, device: str) -> Source:
-    import torch
+class _Network:
+    """A checkpoint's log-probabilities for a list of texts."""
 
-    from l2w_lib.models.base import pick_device
-    from l2w_lib.models.speed import by_length
+    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
+        from l2w_lib.models.base import pick_device
 
-    network = checkpoint.network.to(pick_device(device, pretrained=True))
-    tokenizer = checkpoint.tokenizer
-    encode = partial(tokenizer, truncation=True, max_length=checkpoint.max_tokens)
-    blank = "" if encode("")["input_ids"] else " "  # no network takes zero tokens
+        self.network = checkpoint.network.to(pick_device(device, pretrained=True))
+        self.encode = partial(checkpoint.tokenizer, truncation=True, max_length=checkpoint.max_tokens)
+        self.blank = "" if self.encode("")["input_ids"] else " "  # no network takes zero tokens
+        try:  # some models have no padding token, and others let padding change their answer
+            self.pads = np.allclose(self._run(["a", "a " * 30])[0], self._run(["a"]), atol=1e-4)
+        except ValueError:
+            self.pads = False
 
-    @torch.no_grad()
-    def run(texts: list[str]) -> np.ndarray:
-        inputs = encode([text or blank for text in texts], padding=len(texts) > 1, return_tensors="pt")
-        return network(**inputs.to(network.device)).logits.cpu().double().log_softmax(1).numpy()
+    def _run(self, texts: list[str]) -> np.ndarray:
+        import torch
 
-    try:  # some models have no padding token, and others let padding change their answer
-        pads = np.allclose(run(["a", "a " * 30])[0], run(["a"]), atol=1e-4)
-    except ValueError:
-        pads = False
+        inputs = self.encode([text or self.blank for text in texts], padding=len(texts) > 1, return_tensors="pt")
+        with torch.no_grad():
+            return self.network(**inputs.to(self.network.device)).logits.cpu().double().log_softmax(1).numpy()
 
-    def decide(texts: list[str]) -> np.ndarray:
-        passes = list(by_length([len(ids) for ids in encode(texts)["input_ids"]]))
+    def __call__(self, texts: list[str]) -> np.ndarray:
+        from l2w_lib.models.speed import by_length
+
+        texts = list(map(encodable, texts))
+        passes = list(by_length([len(ids) for ids in self.encode(texts)["input_ids"]]))
         order = np.concatenate(passes)
-        batches = [run([texts[row] for row in rows]) for rows in (passes if pads else order[:, None])]
+        batches = [self._run([texts[row] for row in rows]) for rows in (passes if self.pads else order[:, None])]
         return np.concatenate(batches)[np.argsort(order)]
 
-    return Source(decide, list(checkpoint.labels or []), revision=checkpoint.revision)
+
+def _checkpoint(checkpoint: Checkpoint, device: str) -> Source:
+    return Source(_Network(checkpoint, device), list(checkpoint.labels or []), revision=checkpoint.revision)
 
 
-def _pipeline(name: str, pipeline: Any) -> Source:
-    """Ask for every label's score, and cut long texts unless the pipeline was told how to."""
+def _ask_pipeline(pipeline: Any, texts: list[str]) -> Any:
+    """For every label's score. Long texts are cut, unless the pipeline was told how to."""
     options = {"top_k": None, "truncation": True, "max_length": token_limit(pipeline.model, pipeline.tokenizer)}
-    call = partial(pipeline, **options | getattr(pipeline, "_preprocess_params", {}))
-    classes = class_names(name, pipeline.model.config)
-    if pipeline.model.config.num_labels == 1:
-        return Source(lambda texts: [row[0]["score"] for row in call(texts)], classes)
-    return Source(call, classes)
+    rows = pipeline(list(map(encodable, texts)), **options | getattr(pipeline, "_preprocess_params", {}))
+    return [row[0]["score"] for row in rows] if pipeline.model.config.num_labels == 1 else rows
 
 
 def _object(name: str, found: Any) -> Source:
     if any(kind.__name__ == "TextClassificationPipeline" for kind in type(found).__mro__):
-        return _pipeline(name, found)
+        return Source(partial(_ask_pipeline, found), class_names(name, found.model.config))
     methods = [getattr(found, way) for way in ("predict", "predict_proba", "decision_function") if hasattr(found, way)]
     decide, *others = methods or [found]
     if isinstance(found, type) or not callable(decide):

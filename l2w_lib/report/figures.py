@@ -14,6 +14,7 @@ COLORS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#00
 UNATTACKED = "#999999"
 RANDOM = "#56B4E9"  # swaps with no aim
 ATTACKED = "#D55E00"
+REVERSED = "#009E73"  # swaps toward the true class
 DEFENDER = "#0072B2"  # in the diagrams
 INK = "#222222"  # whatever is none of those
 AMOUNT = "bone_r"  # the scale of any quantity but accuracy, which has cividis
@@ -22,6 +23,8 @@ LEAST_SPAN = 0.1  # of an axis of differences, on each side of zero, so that noi
 
 
 def color_of(threat: str) -> str:
+    if threat.endswith("reversed"):
+        return REVERSED
     return UNATTACKED if threat in NO_ATTACK else RANDOM if threat.startswith("random") else ATTACKED
 
 

@@ -11,7 +11,7 @@ from l2w_lib import registry
 from l2w_lib.report.escaping import latex
 
 DEFENSE_NAMES = {name: entry.title for name, entry in registry.DEFENSES.items()}
-READ_AS = {"clean same reviews": "unattacked"}  # the files keep the column's released name
+READ_AS = {"clean same reviews": "unattacked"}
 PAPER = " (paper)"
 LINE = 65  # characters that fit the line of a LaTeX article
 
@@ -26,6 +26,15 @@ def model_name(base: str, defense: str) -> str:
 def published(number: int) -> pd.DataFrame:
     """Table 2, 3 or 4 of Datta (2022)."""
     return pd.read_csv(Path(__file__).parent / "published" / f"table{number}.csv")
+
+
+def for_both_readings(paper: pd.DataFrame) -> pd.DataFrame:
+    """The paper has one figure for what we measure twice, on near sets and on strong ones."""
+    if "after_defense" in paper:
+        return paper.assign(after_defense_strong=paper["after_defense"])
+    if "defense" not in paper:
+        return paper
+    return pd.concat([paper, paper.assign(defense=paper["defense"] + registry.STRONG)], ignore_index=True)
 
 
 def spread(values: pd.Series) -> str:
@@ -43,7 +52,7 @@ def over_seeds(table: pd.DataFrame, keys: Sequence[str], columns: Sequence[str])
 def beside_published(table: pd.DataFrame, number: int, keys: Sequence[str], columns: Sequence[str]) -> pd.DataFrame:
     """`over_seeds`, with the paper's figure after each of ours. Averages take the paper's cells that we measured."""
     summary = over_seeds(table, keys, columns)
-    paper = published(number)
+    paper = for_both_readings(published(number))
     cells = [name for name in ("target", "attack", "defense", "architecture") if name in paper]
     paper = paper.merge(table[cells].drop_duplicates())
     for column in [column for column in columns if column in paper and len(paper)]:
@@ -70,8 +79,19 @@ def pairs_as_columns(summary: pd.DataFrame, rows: Sequence[str]) -> pd.DataFrame
 
 def claim_parts(claims: pd.DataFrame) -> pd.DataFrame:
     """Without the rows of whole claims, whose figures are shares of parts."""
-    parts = claims[claims["part"] != "whole claim"].dropna(axis="columns", how="all")
-    return parts[[name for name in ("claim", "part", "measured", "low", "high", "p", "verdict") if name in parts]]
+    parts = claims[claims["part"] != "whole claim"].replace("", np.nan).dropna(axis="columns", how="all")
+    columns = "claim", "sets", "part", "measured", "low", "high", "p", "verdict"
+    return parts[[name for name in columns if name in parts]]
+
+
+def beside_published_gains(parts: pd.DataFrame, pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:
+    """Beside each part `first − second`: that gain in the paper's Table 3, and whether our interval holds it."""
+    paper = for_both_readings(published(3)).merge(pd.DataFrame(pairs, columns=["target", "attack"]))
+    accuracy = paper.groupby("defense")["accuracy"].mean()
+    sides = parts["part"].str.split(" − ", expand=True)
+    gain = sides[0].map(accuracy) - sides[1].map(accuracy)
+    within = gain.between(parts["low"], parts["high"]).map({True: "yes", False: "no"}).where(gain.notna())
+    return parts.assign(published=gain, within_interval=within) if gain.notna().any() else parts
 
 
 def printable(table: pd.DataFrame) -> pd.DataFrame:

@@ -23,17 +23,11 @@ from jupyter_core.utils import run_sync
 from l2w_lib.errors import InputError, NotebookError
 from l2w_lib.files import cannot_write
 from l2w_lib.parameters_cell import INJECTED, assigned
+from l2w_lib.workers import PROCESSES
 
 KERNEL = "learn2weight"
-# glibc otherwise hands each batch's buffers back to the system, and faulting them in again costs a sixth of the time.
-ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_TOP_PAD_": str(2**26)}
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-# After Ctrl-C a resource tracker would report what it removes as leaked. Older kernels warn about their debugger.
-QUIET = {
-    "PYTHONWARNINGS": f"ignore:resource_tracker,{os.environ.get('PYTHONWARNINGS', '')}",
-    "PYDEVD_DISABLE_FILE_VALIDATION": "1",
-}
-PROCESSES = ALLOCATOR | ONE_THREAD | QUIET  # the environment of every kernel and worker
+# A notebook's parameters name the user's files and models, which do not belong in their IPython history.
+KERNEL_OPTIONS = ("--log-level=CRITICAL", "--HistoryManager.hist_file=:memory:")
 
 
 @contextmanager
@@ -46,7 +40,7 @@ def own_kernel(environment: dict[str, str]) -> Iterator[Path]:
         log.touch()
         variables = {**PROCESSES, **environment, "L2W_PROGRESS": str(log)}
         spec = {
-            "argv": [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"],
+            "argv": [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", *KERNEL_OPTIONS],
             "display_name": KERNEL,
             "language": "python",
             "env": {name: value.replace("$", "$$") for name, value in variables.items()},

@@ -1,29 +1,53 @@
-"""Which files in a results folder are ours to replace: those that its manifest lists, or that carry our marks."""
+"""One rule for every file in a results folder, whether a command writes it or a notebook.
 
+A record holds the digest of each file that we wrote. A file that still matches it is ours to replace. One that we
+wrote, but that the record cannot vouch for, is kept aside first. Any other file is never touched.
+"""
+
+import datetime
+import hashlib
 import json
 import re
-from collections.abc import Iterable
+import shutil
+import tempfile
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from l2w_lib.errors import InputError
-from l2w_lib.files import bundled
+from pydantic import BaseModel
+
+from l2w_lib.cache import digest
+from l2w_lib.files import cache_folder, cannot_write, in_the_way, lock, refuse_to_change
+from l2w_lib.running.swapping import is_inside, swap, undo
 
 AUDIT = "your_own_data"
 MANIFEST = "manifest.json"
+RECORD = ".written.json"
 STAGE = ".partial"
+ASIDE = "kept"
 MODELS = ("model", "hardened")  # the folders of an audit's saved models
-ADAPTER_FILES = ("adapter/adapter_model.safetensors", "adapter/adapter_config.json")
-ADAPTER_MARK = "l2w_lib.HardenedClassifier"  # in the header of the first
-MARKED_TABLE = re.compile(rb"[^\n]*,data\r\n(.*,(synthetic|real)\r\n)?", re.DOTALL)
 # What `Run.save`, `Run.show` and `Run.figure` write for a name.
 WRITES = {
     "save": ["tables/{}.csv"],
     "show": ["tables/formatted/{}.csv", "tables/formatted/{}.tex"],
     "figure": ["figures/{}.png"],
+    "write": ["{}"],
+    "save_model": ["{}/model.json"],
 }
 WRITES["export"] = WRITES["show"]
+
+
+class Record(BaseModel):
+    format_version: int = 1
+    sha256: dict[str, str] = {}
+    audit: list[str] = []  # those of the files that are an audit's
+
+
+def read_record(out: Path) -> Record:
+    with suppress(OSError, ValueError):
+        return Record.model_validate_json((out / RECORD).read_bytes())
+    return Record()
 
 
 def listed(manifest: dict[str, Any]) -> set[str]:
@@ -31,8 +55,8 @@ def listed(manifest: dict[str, Any]) -> set[str]:
 
 
 def read_manifest(out: Path) -> dict[str, Any]:
-    """Empty unless we wrote it."""
-    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+    """Empty unless it is one of ours."""
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         manifest = json.loads((out / MANIFEST).read_text(encoding="utf-8"))
         if "format_version" in manifest and listed(manifest):
             return manifest
@@ -42,67 +66,102 @@ def read_manifest(out: Path) -> dict[str, Any]:
 def planned(notebook: Path) -> set[str]:
     """The files that a notebook will write, as far as its source tells."""
     code = "".join("".join(cell["source"]) for cell in json.loads(notebook.read_bytes())["cells"])
-    calls = re.findall(r'run\.(save|show|export|figure)\(\s*"(\w+)"', code)
-    names = {pattern.format(name) for method, name in calls for pattern in WRITES[method]}
-    names |= set(re.findall(r'run\.out / "(\w+\.\w+)"', code))
-    return names | {f"{folder}/model.json" for folder in MODELS if f'run.out / "{folder}"' in code}
+    calls = re.findall(rf'run\.({"|".join(WRITES)})\(\s*"([\w.]+)"', code)
+    return {pattern.format(name) for method, name in calls for pattern in WRITES[method]}
 
 
-def our_adapter(folder: Path) -> tuple[str, ...]:
-    """The files of the adapter beside a saved model, if we exported it."""
-    with suppress(OSError), (folder / ADAPTER_FILES[0]).open("rb") as file:
-        if ADAPTER_MARK.encode() in file.read(200):
-            return ADAPTER_FILES
-    return ()
+def written(out: Path) -> set[str]:
+    """Changed since or not. A manifest from before there was a record lists its files too."""
+    return set(filter(is_inside, {*read_record(out).sha256, *listed(read_manifest(out))}))
 
 
-def _marked(out: Path, name: str) -> bool:
-    """A notebook that is run by hand writes no manifest, so its files are known by their content."""
-    path = out / name
-    if not path.is_file():
-        return False
-    if path.suffix == ".csv":
-        return bool(MARKED_TABLE.fullmatch(path.read_bytes()))
-    if path.suffix == ".tex":
-        return _marked(out, name.removesuffix(".tex") + ".csv")
-    if path.suffix == ".png":
-        return b"Software\0Matplotlib" in path.read_bytes()
-    if path.name == "model.json" and b'"weights_sha256"' not in path.read_bytes():
-        return False
-    by_hand = _marked(out, "tables/audit.csv") and "tables/audit.csv" not in listed(read_manifest(out))
-    return by_hand and (path.stem == "summary" or path.name == "model.json")
+def audit_by_command(out: Path) -> set[str]:
+    manifest = read_manifest(out)
+    return listed(manifest) if AUDIT in manifest.get("notebooks", {}) else set()
 
 
 def earlier_audit(out: Path) -> set[str]:
-    """The files of the audit in `out`, whether the command made it or the notebook."""
-    manifest = read_manifest(out)
-    names = listed(manifest) if AUDIT in manifest.get("notebooks", {}) else set()
-    if _marked(out, "tables/audit.csv"):
-        unlisted = planned(bundled("notebooks") / f"{AUDIT}.ipynb") - listed(manifest)
-        names |= {name for name in unlisted if _marked(out, name)}
-    for folder in MODELS:
-        if f"{folder}/model.json" in names:
-            weights = [path.name for path in out.glob(f"{folder}/weights-{'[0-9a-f]' * 12}.safetensors")]
-            names |= {f"{folder}/{name}" for name in [*weights, *our_adapter(out / folder)]}
-    return names
+    return set(read_record(out).audit) | audit_by_command(out)
 
 
-def inside(out: Path, names: Iterable[str]) -> list[Path]:
-    """Leaves out what an edited manifest or a link would lead to elsewhere."""
-    return [out / name for name in names if (out / name).resolve().is_relative_to(out.resolve())]
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def in_the_way(path: Path) -> InputError:
-    return InputError(f"{path} is not as Learn2Weight wrote it, and would be lost. Move it, or choose another folder.")
+def _lock(out: Path) -> Any:
+    return lock(cache_folder() / "folders" / f"{digest(str(out.resolve()))}.lock")
 
 
-def refuse_strangers(out: Path, names: Iterable[str]) -> None:
-    """Refuse if writing these files would replace one that is not ours."""
-    ours = listed(read_manifest(out)) | earlier_audit(out)
+def _refuse_strangers(out: Path, names: Iterable[str]) -> None:
+    ours = written(out)
     for name in sorted(names):
         for path in (out / folder for folder in Path(name).parents[:-1]):
             if path.exists() and not path.is_dir():
                 raise in_the_way(path)
-        path = out / name
-        if path.is_dir() or (path.exists() and name not in ours and not _marked(out, name)):
-            raise in_the_way(path)
+        if (out / name).is_dir() or ((out / name).exists() and name not in ours):
+            raise in_the_way(out / name)
+
+
+def require_room(out: Path, names: Collection[str], inputs: Iterable[object] = ()) -> None:
+    """Refuse, before any work, to write over a file that is not ours, or to change one of the `inputs`."""
+    with _lock(out):
+        undo(out)
+        refuse_to_change(inputs, [out / name for name in {*names, *written(out)}])
+        _refuse_strangers(out, names)
+
+
+def _to_keep(out: Path, going: set[str], record: Record, precious: Collection[str]) -> set[str]:
+    """A saved model is kept whole, since half of one does not open."""
+    changed = {name for name in going if name in precious or _sha256(out / name) != record.sha256.get(name)}
+    for folder in {Path(name).parts[0] for name in changed}.intersection(MODELS):
+        changed |= {path.relative_to(out).as_posix() for path in (out / folder).rglob("*") if path.is_file()}
+    return changed
+
+
+def replace(
+    out: Path,
+    new: Mapping[str, Path | bytes],
+    stale: Iterable[str] = (),
+    audit: bool = False,
+    precious: Collection[str] = (),
+) -> str | None:
+    """Put in the `new` files and take out the `stale` ones: all of them, or none. Gives a notice, if there is one.
+
+    The `precious` files are kept aside even if they have not changed.
+    """
+    try:
+        with _lock(out):
+            undo(out)
+            _refuse_strangers(out, new)
+            record = read_record(out)
+            going = {name for name in {*new, *stale} & written(out) if (out / name).is_file()}
+            kept = _to_keep(out, going, record, precious)
+            aside = _copy_aside(out, kept) if kept else None
+            for name in {*stale, *kept}:
+                record.sha256.pop(name, None)
+            for name, content in new.items():
+                record.sha256[name] = (
+                    _sha256(content) if isinstance(content, Path) else hashlib.sha256(content).hexdigest()
+                )
+            record.sha256 = dict(sorted(record.sha256.items()))
+            audits = {*record.audit, *new} if audit else set(record.audit) - set(new)
+            record.audit = sorted(audits & record.sha256.keys())
+            swap(out, {**new, RECORD: record.model_dump_json(indent=1).encode() + b"\n"}, going | kept)
+    except OSError as error:
+        raise cannot_write(out, error) from None
+    if not aside:
+        return None
+    names = ", ".join(sorted(kept)[:3]) + (f" and {len(kept) - 3} more" if len(kept) > 3 else "")
+    return f"Earlier files that may hold your own work are kept in {aside}: {names}."
+
+
+def _copy_aside(out: Path, names: Iterable[str]) -> Path:
+    (out / ASIDE).mkdir(exist_ok=True)
+    folder = (
+        out / ASIDE / Path(tempfile.mkdtemp(prefix=f"{datetime.datetime.now():%Y-%m-%d_%H%M%S}_", dir=out / ASIDE)).name
+    )
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(out / name, folder / name)
+    return folder

@@ -1,43 +1,34 @@
 """A run's folder. New results gather beside the last good ones, and replace them only when the run has finished."""
 
-import importlib.metadata
 import json
-import os
-import platform
 import shutil
-import subprocess
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import psutil
 from filelock import FileLock, Timeout
 
 from l2w_lib.errors import InputError
-from l2w_lib.files import cannot_write, remove
-from l2w_lib.running.ownership import (
-    MANIFEST,
-    STAGE,
-    earlier_audit,
-    in_the_way,
-    inside,
-    listed,
-    planned,
-    read_manifest,
-    refuse_strangers,
-)
+from l2w_lib.files import cannot_write, in_the_way, refuse_to_change
+from l2w_lib.running import ownership
+from l2w_lib.running.ownership import AUDIT, MANIFEST, STAGE, listed, planned
 
 FORMAT_VERSION = 1
-PACKAGES = ("learn2weight", "torch", "numpy", "pandas", "scikit-learn", "scipy", "transformers", "papermill")
 
 
 @contextmanager
-def staging(out: Path, notebooks: Iterable[Path] = (), others: Iterable[str] = ()) -> Iterator[Path]:
+def staging(
+    out: Path, notebooks: Iterable[Path] = (), others: Iterable[str] = (), inputs: Iterable[object] = ()
+) -> Iterator[Path]:
     """An empty folder inside `out`, for the files of `notebooks` and for `others`. It is kept if the block fails."""
     stage = out / STAGE
     try:
-        refuse_strangers(out, {MANIFEST, *others}.union(*({path.name, *planned(path)} for path in notebooks)))
+        inputs = list(inputs)
+        names = {MANIFEST, *others}.union(*({path.name, *planned(path)} for path in notebooks))
+        ownership.require_room(out, names, inputs)
+        refuse_to_change(inputs, stage.rglob("*"))
         if stage.is_file() or (stage.is_dir() and any(stage.iterdir()) and not (stage / ".lock").exists()):
             raise in_the_way(stage)
         stage.mkdir(parents=True, exist_ok=True)
@@ -68,46 +59,10 @@ def gather(stage: Path, folder: str) -> set[str]:
     return names
 
 
-def publish(stage: Path, out: Path, manifest: dict[str, Any], replaces: Iterable[str] = ()) -> None:
-    """Move everything in, the manifest last. Our earlier files go, but for those that the new manifest lists."""
-    new = files_in(stage)
-    refuse_strangers(out, {*new, MANIFEST})
-    stale = {*replaces, *listed(read_manifest(out)), *earlier_audit(out)} - new - listed(manifest)
-    (stage / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
-    remove(inside(out, stale), out)
-    for name in [*sorted(new), MANIFEST]:
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        (stage / name).replace(out / name)
-
-
-def _commit() -> str | None:
-    root = Path(__file__).parents[2]
-    if not (root / ".git").exists() or not shutil.which("git"):
-        return None
-
-    def git(*arguments: str) -> str:
-        return subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True, check=False).stdout.strip()
-
-    changed = git("status", "--porcelain", "--", "l2w_lib", "notebooks", "params")
-    return git("rev-parse", "HEAD") + ("+changes" if changed else "")
-
-
-def processor() -> str:
-    with suppress(OSError, StopIteration):
-        lines = Path("/proc/cpuinfo").read_text().splitlines()
-        return next(line for line in lines if line.startswith("model name")).partition(":")[2].strip()
-    return platform.processor()
-
-
-def provenance() -> dict[str, Any]:
-    versions = {"python": platform.python_version()}
-    for package in PACKAGES:
-        with suppress(importlib.metadata.PackageNotFoundError):
-            versions[package] = importlib.metadata.version(package)
-    hardware = {
-        "system": f"{platform.system()} {platform.machine()}",
-        "processor": processor(),
-        "cores": os.cpu_count(),
-        "memory_gb": round(psutil.virtual_memory().total / 2**30),
-    }
-    return {"format_version": FORMAT_VERSION, "commit": _commit(), "versions": versions, "hardware": hardware}
+def publish(stage: Path, out: Path, manifest: dict[str, Any]) -> None:
+    """Our earlier files go, but for those that the new manifest lists."""
+    content = json.dumps({"format_version": FORMAT_VERSION, **manifest}, indent=1) + "\n"
+    new: dict[str, Path | bytes] = {name: stage / name for name in sorted(files_in(stage))}
+    stale = (listed(ownership.read_manifest(out)) | ownership.earlier_audit(out)) - listed(manifest)
+    if notice := ownership.replace(out, new | {MANIFEST: content.encode()}, stale, AUDIT in manifest["notebooks"]):
+        print(f"Notice: {notice}", file=sys.stderr)

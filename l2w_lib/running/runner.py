@@ -9,21 +9,24 @@ from pathlib import Path
 from typing import Any
 
 from l2w_lib import registry
+from l2w_lib.arithmetic import fingerprint
 from l2w_lib.config import LEAST_THEORY_DOMAINS, Settings
 from l2w_lib.data import checks, corpus, download
 from l2w_lib.errors import InputError, unknown
 from l2w_lib.files import bundled
 from l2w_lib.plugins import is_spec, load_defense, load_object
 from l2w_lib.profiles import differences_from_profile
-from l2w_lib.running.execute import PROCESSES, Job, execute_all
+from l2w_lib.provenance import provenance
+from l2w_lib.running.execute import Job, execute_all
 from l2w_lib.running.links import relink
 from l2w_lib.running.ownership import read_manifest
-from l2w_lib.running.results import gather, provenance, publish, staging
-from l2w_lib.workers import shared_workers
+from l2w_lib.running.results import gather, publish, staging
+from l2w_lib.study.kept import files as kept_outcomes
+from l2w_lib.workers import PROCESSES, shared_workers
 
 MOST_KERNELS = 4  # each holds half a gigabyte, and mostly waits for the workers
-LONGEST = ("12", "14", "15")  # side by side, these start first: at the end they would leave the other cores idle
-ORIGIN = ("commit", "hardware")  # kept for each notebook, since `--only` may run it later and elsewhere
+LONGEST = ("08", "12")  # side by side, these start first: at the end they would leave the other cores idle
+ORIGIN = ("commit", "hardware", "fingerprint")  # kept for each notebook, since `--only` may run it later and elsewhere
 # For the notebooks that need only some domains: the settings that name them.
 DOMAINS_OF = {"01": ("domains",), "02": ("attack_pairs",), "12": ("table3_pairs", "tuning_domain")}
 DOMAINS_OF["13"] = ("table3_pairs",)
@@ -31,7 +34,7 @@ THEORY = ("09", "10")
 ALL_DOMAINS = ("domains", "attack_pairs", "table3_pairs", "table4_pairs", "tuning_domain")
 # The kinds of base that a notebook can study, where that is not all.
 BASES_OF = dict.fromkeys(("03", "04", "06"), registry.TRAINABLE) | dict.fromkeys(
-    ("00", "08", "09", "10", "11", "14", "15"), registry.LSTM_ONLY
+    ("00", "08", "09", "10", "11"), registry.LSTM_ONLY
 )
 
 
@@ -132,13 +135,13 @@ def run(s: Settings, out: Path, only: Sequence[str] = (), scheduler: str | None 
     parameters = {"profile": s.profile, "overrides": differences_from_profile(s)}
     for name, reason in skipped.items():
         print(f"{name} is skipped: {reason}", file=sys.stderr)
-    with staging(out, to_run) as stage:
+    with staging(out, to_run, inputs=s.inputs) as stage:
         start = time.monotonic()
         seconds = _side_by_side(s, to_run, stage, parameters, scheduler)
         beside = [path.name for path in notebooks(None) if path in to_run or (only and (out / path.name).is_file())]
         for path in to_run:
             relink(stage / path.name, out, beside)
-        now = provenance()
+        now = provenance() | {"fingerprint": None if scheduler else _fingerprint(s)}
         shared = parameters | {key: now[key] for key in ORIGIN}
         records = {
             path.stem: {"seconds": seconds[path], **shared, "files": sorted([path.name, *gather(stage, path.stem)])}
@@ -166,6 +169,14 @@ def run(s: Settings, out: Path, only: Sequence[str] = (), scheduler: str | None 
     print(f"Done. Executed notebooks, tables/ and figures/ are in {out}")
 
 
+def _fingerprint(s: Settings) -> str | None:
+    """None unless all of the small models' work was done with one arithmetic that other machines can have too."""
+    if not s.portable or s.device not in ("auto", "cpu"):
+        return None
+    found = {outcomes.fingerprint for outcomes in kept_outcomes(s)} | (set() if s.redraw else {fingerprint()})
+    return found.pop() if len(found) == 1 else None
+
+
 def _longest(record: dict[str, Any], earlier: dict[str, Any], stage: Path, out: Path) -> float:
     """A rerun from the cache, as after a change to a figure, keeps the time that the same tables took to compute."""
     tables = [name for name in record["files"] if Path(name).parent.name == "tables"]
@@ -177,9 +188,10 @@ def _longest(record: dict[str, Any], earlier: dict[str, Any], stage: Path, out: 
 def _earlier_records(out: Path, s: Settings) -> dict[str, dict[str, Any]]:
     """Each takes from its manifest what a new one would overwrite: its origin, and its settings that are not `s`."""
     manifest, now = read_manifest(out), s.model_dump(mode="json", exclude={"jobs", "notebooks"})
-    records = {name: record for name, record in manifest.get("notebooks", {}).items() if name[0].isdigit()}
+    records = manifest.get("notebooks", {})
+    records = {name: records[name] for name in records if name[0].isdigit() and (out / f"{name}.ipynb").exists()}
     for record in records.values():
-        record |= {key: record.get(key, manifest[key]) for key in ORIGIN}
+        record |= {key: record.get(key, manifest.get(key)) for key in ORIGIN}
         given = {"profile": record["profile"], **record["overrides"]}
         then = manifest["parameters"] | given | record.get("other_settings", {})
         record["other_settings"] = {name: then[name] for name in now if then.get(name, now[name]) != now[name]}

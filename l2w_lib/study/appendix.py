@@ -45,7 +45,7 @@ def gradient_cosines(s: Settings) -> np.ndarray:
     return 1 - cdist(first, first, "cosine")
 
 
-@step()
+@step(outcome=True)
 def effects_of_swaps(s: Settings, target: str, domain: str, seed: int) -> pd.DataFrame:
     """How far a review's swaps move the log-odds: all, each of two halves alone, and all under a set's θ_j."""
     model = classifier(s, target, seed)
@@ -119,7 +119,7 @@ def theorem_2(s: Settings) -> Iterator[Part]:
 def appendix_table(s: Settings) -> pd.DataFrame:
     statements = equation_9, observation_1, proposition_3, theorem_2
     parts = {function.__doc__: judged_parts(function(s)) for function in statements}
-    return pd.concat(parts, names=["statement"]).reset_index("statement").drop(columns="group")
+    return pd.concat(parts, names=["statement"]).reset_index("statement").drop(columns=["group", "sets"])
 
 
 def three_views_of_claim_3(s: Settings) -> pd.DataFrame:
@@ -136,4 +136,4 @@ def three_views_of_claim_3(s: Settings) -> pd.DataFrame:
         for view, rest in views.items()
     }
     found = pd.concat(parts, names=["quantity"]).reset_index("quantity")
-    return found.rename(columns={"part": "measure"}).drop(columns=["verdict", "group"])
+    return found.rename(columns={"part": "measure"}).drop(columns=["verdict", "group", "sets"])

@@ -12,7 +12,7 @@ from l2w_lib.study.scoring import trials
 def sweep(s: Settings, defenses: Iterable[str], threats: Iterable[str] = ("fgsm",)) -> pd.DataFrame:
     defenses = list(defenses)
     threats = list(threats)
-    seeds = {name: s.seeds[: s.bert_seeds] if name == "bert" else s.seeds for name in s.architectures}
+    seeds = {name: s.seeds[: s.bert_seeds] if name == "bert" else s.briefer.seeds for name in s.architectures}
     return measure(s, [t for name in seeds for t in trials(s.table4_pairs, seeds[name], defenses, threats, name)])
 
 

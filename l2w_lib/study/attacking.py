@@ -3,8 +3,7 @@
 import pandas as pd
 
 from l2w_lib.config import Settings
-from l2w_lib.experiment.attacker import Attacker
-from l2w_lib.experiment.attacker import substitute_view as substitute_view
+from l2w_lib.experiment.attacker import Attacker, substitute_view
 from l2w_lib.seeding import derive
 from l2w_lib.study.classifiers import RIVAL, classifier, data, lexicon, trained, trained_bert
 from l2w_lib.study.step import step
@@ -17,7 +16,7 @@ def attacker(s: Settings, domain: str, seed: int, architecture: str = "lstm") ->
     return Attacker(substitute, data(s, domain, seed).train, s, derive("attack", domain, seed))
 
 
-@step()
+@step(models="small")
 def attacked(s: Settings, domain: str, seed: int, architecture: str, algorithm: str) -> pd.DataFrame:
     """The domain's test reviews under a threat: as a rule those that its substitute gets right, perturbed."""
     test = data(s, domain, seed).test.head(s.bert_test_reviews if architecture == "bert" else None)

@@ -1,15 +1,16 @@
 """The paper's ten claims. Each function states its rule and gives a `Part` for each thing that the claim asserts."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from l2w_lib import verdicts
-from l2w_lib.config import CONTROLS, PAPER_DEFENSES, Settings
+from l2w_lib.config import CONTROLS, Settings
 from l2w_lib.data.corpus import class_names
 from l2w_lib.intervals import Interval, around, difference, over_domains, permutation_p, rank_correlation
+from l2w_lib.registry import SETS, made_from
 from l2w_lib.similarity import NAMES
 from l2w_lib.study import theory, trajectories
 from l2w_lib.study.architectures import sweep
@@ -29,6 +30,7 @@ class Part(NamedTuple):
     rule: Callable[[Interval], str] = verdicts.above_zero
     p: float = np.nan  # of a permutation test, where there is one
     group: str = ""  # where some parts also get a verdict of their own
+    sets: str = ""  # the reading of Algorithm 3, for a claim that is judged under each
 
 
 def _threats(s: Settings, pairs: Iterable[tuple[str, str]], first: str, second: str) -> Interval:
@@ -37,12 +39,12 @@ def _threats(s: Settings, pairs: Iterable[tuple[str, str]], first: str, second: 
 
 
 def _defenses(s: Settings, first: str, second: str, threat: str = "fgsm") -> Interval:
-    results = measure(s, trials(s.table3_pairs, s.seeds, [first, second], [threat]))
+    results = measure(tuned(s, [first, second]), trials(s.table3_pairs, s.seeds, [first, second], [threat]))
     return difference(select(results, first, threat), select(results, second, threat), s.resamples)
 
 
-def _gain(name: str, found: Interval, group: str = "") -> Part:
-    return Part(name, found, verdicts.worthwhile_gain, group=group)
+def _gain(s: Settings, first: str, second: str, sets: str, group: str = "") -> Part:
+    return Part(f"{first} − {second}", _defenses(s, first, second), verdicts.worthwhile_gain, group=group, sets=sets)
 
 
 def correlation(s: Settings, name: str, matrices: list[np.ndarray]) -> Part:
@@ -82,6 +84,7 @@ def similar_is_stronger(s: Settings) -> Iterator[Part]:
 
 def algorithm_is_irrelevant(s: Settings) -> Iterator[Part]:
     """The attack algorithm does not matter."""
+    s = s.briefer
     for name in transfer_attacks(s)[1:]:
         if name in NAMED_BY_THE_PAPER:
             yield Part(f"{name} − fgsm", _threats(s, s.table3_pairs, name, "fgsm"), verdicts.no_difference)
@@ -89,28 +92,37 @@ def algorithm_is_irrelevant(s: Settings) -> Iterator[Part]:
 
 def defenses_help(s: Settings) -> Iterator[Part]:
     """Every defense helps, and Learn2Weight helps most."""
-    s = tuned(s)
-    for name in PAPER_DEFENSES[1:]:
-        yield _gain(f"{name} − none", _defenses(s, name, "none"), name if name == "learn2weight" else "baselines")
-    for name in PAPER_DEFENSES[1:-1]:
-        yield _gain(f"learn2weight − {name}", _defenses(s, "learn2weight", name), "learn2weight")
-    for name, part in sweep(s, ["none", "learn2weight"]).groupby("architecture", sort=False):
-        found = difference(select(part, "learn2weight"), select(part), s.resamples)
-        yield _gain(f"learn2weight − none, {name} substitute", found, "learn2weight")
+    for sets in SETS:
+        learn2weight = made_from(sets, "learn2weight")
+        baselines = "adversarial_training", "distillation", made_from(sets, "set_training")
+        for name in baselines:
+            yield _gain(s, name, "none", sets, "baselines")
+        for name in ("none", *baselines):
+            yield _gain(s, learn2weight, name, sets, "learn2weight")
+
+
+def whatever_the_substitute(s: Settings) -> Iterator[Part]:
+    """The rest of claim 5, which rests on Table 4."""
+    for sets in SETS:
+        ours = made_from(sets, "learn2weight")
+        for name, part in sweep(tuned(s, [ours]), ["none", ours]).groupby("architecture", sort=False):
+            found = difference(select(part, ours), select(part), s.resamples)
+            title = f"{ours} − none, {name} substitute"
+            yield Part(title, found, verdicts.worthwhile_gain, group="learn2weight", sets=sets)
 
 
 def no_clean_cost(s: Settings) -> Iterator[Part]:
     """Learn2Weight costs no clean accuracy."""
-    yield Part(
-        "learn2weight − none, clean", _defenses(tuned(s), "learn2weight", "none", "clean"), verdicts.no_difference
-    )
+    for sets in SETS:
+        ours = made_from(sets, "learn2weight")
+        yield Part(f"{ours} − none, clean", _defenses(s, ours, "none", "clean"), verdicts.no_difference, sets=sets)
 
 
 def adaptation_helps(s: Settings) -> Iterator[Part]:
     """Adapting to each input beats a static model."""
-    s = tuned(s)
-    for name in ("set_training", *CONTROLS):
-        yield _gain(f"learn2weight − {name}", _defenses(s, "learn2weight", name))
+    for sets in SETS:
+        for name in ("set_training", *CONTROLS):
+            yield _gain(s.briefer, made_from(sets, "learn2weight"), made_from(sets, name), sets)
 
 
 def weights_track_data(s: Settings) -> Iterator[Part]:
@@ -154,9 +166,9 @@ CLAIMS: dict[int, tuple[Callable[[Settings], Iterator[Part]], str]] = {
     2: (shift_and_perturbation, "09_theory"),
     3: (similar_is_stronger, "09_theory"),
     4: (algorithm_is_irrelevant, "07_more_attacks"),
-    5: (defenses_help, "08_controls"),
-    6: (no_clean_cost, "08_controls"),
-    7: (adaptation_helps, "08_controls"),
+    5: (defenses_help, "05_defense_comparison"),
+    6: (no_clean_cost, "05_defense_comparison"),
+    7: (adaptation_helps, "08_why_it_works"),
     8: (weights_track_data, "09_theory"),
     9: (noise_gives_chance, "09_theory"),
     10: (domains_are_close, "09_theory"),
@@ -165,24 +177,33 @@ WHOLE = "whole claim"
 
 
 def judged_parts(parts: Iterable[Part]) -> pd.DataFrame:
-    rows = [(part.part, *part.found, part.p, part.rule(part.found), part.group) for part in parts]
-    return pd.DataFrame(rows, columns=["part", "measured", "low", "high", "p", "verdict", "group"])
+    rows = [(part.part, *part.found, part.p, part.rule(part.found), part.group, part.sets) for part in parts]
+    return pd.DataFrame(rows, columns=["part", "measured", "low", "high", "p", "verdict", "group", "sets"])
 
 
-def claim_table(s: Settings, numbers: Iterable[int] = CLAIMS) -> pd.DataFrame:
-    """A row for each part, then one for the whole claim, whose `measured` is the share of its parts that hold."""
+def _with_whole(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    parts = table.to_dict("records")
+    if len(parts) != 1:  # low and high: were every inconclusive part to fail, or to hold
+        holds = (table["verdict"] == verdicts.REPRODUCED).sum() / max(len(parts), 1)
+        may_hold = (table["verdict"] != verdicts.NOT_REPRODUCED).sum() / max(len(parts), 1)
+        whole = verdicts.whole_claim(table["verdict"])
+        parts.append({"part": WHOLE, "measured": holds, "low": holds, "high": may_hold, "verdict": whole})
+    of_group = table[table["group"] != ""].groupby("group")["verdict"].agg(verdicts.whole_claim)
+    return [part | {"group_verdict": of_group.get(part.get("group"))} for part in parts]
+
+
+def claim_table(s: Settings, numbers: Iterable[int] = CLAIMS, with_table4: bool = True) -> pd.DataFrame:
+    """A row for each part, then one for the whole claim, whose `measured` is the share of its parts that hold.
+
+    Claims 5 to 7 are judged twice, as the column `sets` says.
+    """
     rows = []
     for number in numbers:
         function, notebook = CLAIMS[number]
-        table = judged_parts(function(s))
-        parts = table.to_dict("records")
-        if len(parts) != 1:  # low and high: were every inconclusive part to fail, or to hold
-            holds = (table["verdict"] == verdicts.REPRODUCED).sum() / max(len(parts), 1)
-            may_hold = (table["verdict"] != verdicts.NOT_REPRODUCED).sum() / max(len(parts), 1)
-            whole = verdicts.whole_claim(table["verdict"])
-            parts.append({"part": WHOLE, "measured": holds, "low": holds, "high": may_hold, "verdict": whole})
-        of_group = table[table["group"] != ""].groupby("group")["verdict"].agg(verdicts.whole_claim)
-        about = {"claim": number, "statement": function.__doc__, "notebook": notebook}
-        rows += [part | about | {"group_verdict": of_group.get(part.get("group"))} for part in parts]
+        more = whatever_the_substitute(s) if function is defenses_help and with_table4 else ()
+        table = judged_parts([*function(s), *more])
+        for sets in dict.fromkeys(table["sets"]) or [""]:
+            about = {"claim": number, "sets": sets, "statement": function.__doc__, "notebook": notebook}
+            rows += [part | about for part in _with_whole(table[table["sets"] == sets])]
     columns = ["claim", "statement", "part", "measured", "low", "high", "p", "verdict", "notebook"]
-    return pd.DataFrame(rows, columns=[*columns, "group", "group_verdict"])
+    return pd.DataFrame(rows, columns=[*columns, "group", "group_verdict", "sets"])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from l2w_lib.config import Settings
 from l2w_lib.data import corpus
 from l2w_lib.data.splits import Split, sample, split, split_testing_short
+from l2w_lib.files import while_unchanged
 from l2w_lib.seeding import derive
 from l2w_lib.study.step import step
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 RIVAL = "rival_lstm"  # a second LSTM of the same domain, from another seed: the intra-domain attacker
 
 
-@lru_cache(maxsize=2)
+@while_unchanged(maxsize=2)
 def _lexicon(where: str, rows: int, max_tokens: int) -> Lexicon:
     from l2w_lib.data.lexicon import Lexicon
 
@@ -38,7 +38,7 @@ def data(s: Settings, domain: str, seed: int) -> Split:
     return split(reviews, test_share=s.test_share, validation_share=s.validation_share, seed=derive(domain, seed))
 
 
-@step()
+@step(models="small")
 def trained(s: Settings, domain: str, seed: int, architecture: str) -> Packed:
     from l2w_lib.models.training import train_classifier
 
@@ -48,7 +48,7 @@ def trained(s: Settings, domain: str, seed: int, architecture: str) -> Packed:
     return train_classifier(kind, lexicon(s), parts.train, parts.validation, s, own_seed).pack()
 
 
-@step()
+@step(models="large")
 def trained_bert(s: Settings, domain: str, seed: int) -> dict[str, np.ndarray]:
     from l2w_lib.models.bert import train_bert
 

@@ -2,8 +2,10 @@
 
 import ast
 import functools
+import importlib.metadata
 import importlib.util
 import site
+import sys
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,20 +17,13 @@ from l2w_lib.plugins import look_in_current_folder
 PLUMBING = tuple(
     f"l2w_lib.{name}."
     for name in (
-        *(
-            "data.readers",
-            "data.download",
-            "data.fetching",
-            "report",
-            "notebook",
-            "config",
-            "options",
-            "profiles",
-            "registry",
-        ),
-        *("plugins", "errors", "files", "cache", "progress", "workers", "study.step", "study.code", "study.parallel"),
+        *("data.readers", "data.download", "data.fetching", "report", "notebook", "config", "options", "profiles"),
+        *("registry", "plugins", "errors", "files", "cache", "progress", "workers"),
+        *("study.step", "study.code", "study.parallel", "study.facts", "study.preparing"),
     )
 )
+# Where a library is not installed under the name that is imported, or another does its work.
+DISTRIBUTIONS = {"sklearn": ("scikit-learn",), "transformers": ("transformers", "tokenizers")}
 LIBRARIES = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
 
 
@@ -70,8 +65,17 @@ def _read(module: str) -> tuple[str, set[str]]:
 
 
 @functools.cache
+def _version(library: str) -> str:
+    """Without the name of its build, such as `+cpu`."""
+    try:
+        return importlib.metadata.version(library).partition("+")[0]
+    except importlib.metadata.PackageNotFoundError:
+        return ""
+
+
+@functools.cache
 def code_digest(module: str) -> str:
-    """Of ours, and of a user's own files, as they were when this process first asked. Libraries are left out."""
+    """Of ours, and of a user's own files, as they were when this process first asked; and their libraries' versions."""
     look_in_current_folder()
 
     def counts(name: str) -> bool:
@@ -81,9 +85,12 @@ def code_digest(module: str) -> str:
         return same_package or not any(map(file.is_relative_to, LIBRARIES))
 
     digests: dict[str, str] = {}
+    libraries: set[str] = set()
     waiting = {module}
     while waiting:
         name = waiting.pop()
         digests[name], imported = _read(name)
         waiting |= set(filter(counts, imported - digests.keys()))
-    return digest(digests)
+        libraries |= {name.partition(".")[0] for name in imported} - sys.stdlib_module_names
+    versions = {name: _version(name) for top in libraries for name in DISTRIBUTIONS.get(top, [top])}
+    return digest([digests, versions])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -14,23 +13,23 @@ from l2w_lib.defenses.base import defense_named
 from l2w_lib.defenses.defender import Defender
 from l2w_lib.errors import InputError
 from l2w_lib.models.classifier import Classifier
-from l2w_lib.options import BaseOptions
+from l2w_lib.options import STAND_IN, BaseOptions
 from l2w_lib.plugins import is_spec
 from l2w_lib.seeding import derive
 from l2w_lib.study.classifiers import classifier, data, lexicon
+from l2w_lib.study.facts import revision
 from l2w_lib.study.step import step
 
 if TYPE_CHECKING:
     from l2w_lib.attacks.fgsm import FGSM
     from l2w_lib.data.lexicon import Lexicon
-    from l2w_lib.models.base import Packed
 
 T = TypeVar("T")
 STREAMS = {"learn2weight": "meta", "static_twin": "twin", "learn2weight_plus": "plus", "static_twin_plus": "plus"}
 
 
 @lru_cache(maxsize=1)
-def _encoder(s: BaseOptions) -> Lexicon:
+def _encoder(s: BaseOptions, revision: str) -> Lexicon:
     """It remembers the texts that it has read."""
     from l2w_lib.models.head import Encoder
 
@@ -45,7 +44,8 @@ def require_tuned(value: T | None) -> T:
 
 def frozen_part(s: Settings) -> Lexicon | None:
     if registry.base_kind(s.base) == "pretrained":
-        return _encoder(BaseOptions(base=s.base, max_tokens=s.max_tokens, device=s.device, bfloat16=s.bfloat16))
+        options = BaseOptions(base=s.base, max_tokens=s.max_tokens, device=s.device, bfloat16=s.bfloat16)
+        return _encoder(options, s.base if s.base == STAND_IN else revision(s.base))
     return lexicon(s) if s.base == "lstm" else None
 
 
@@ -80,6 +80,7 @@ class StudyDefender(Defender):
     def seed_for(self, name: str) -> int:
         if is_spec(name) or not defense_named(name).stored:
             return self.seed
+        name = name.removesuffix(registry.STRONG)
         return derive(STREAMS.get(name, name), self.target, self.seed)
 
     def obtain(self, name: str) -> Any:
@@ -112,10 +113,6 @@ def defended(s: Settings, target: str, seed: int, name: str) -> Any:
     return getattr(model, "parent", model)
 
 
-def learn2weight(s: Settings, target: str, seed: int) -> Any:
-    return defended(s, target, seed, "learn2weight")
-
-
 @step()
 def sets_of(s: Settings, target: str, seed: int, literal: bool) -> Any:
     """The `Sets` of Algorithm 3, by our reading or by its pseudo-code to the letter."""
@@ -126,30 +123,3 @@ def sets_of(s: Settings, target: str, seed: int, literal: bool) -> Any:
 @step()
 def differences_of(s: Settings, target: str, seed: int) -> np.ndarray:
     return fitted(s, target, seed, "differences")
-
-
-@step()
-def learn2weight_of(s: Settings, target: str, seed: int) -> tuple[Packed, Sequence[tuple[float, float]]]:
-    packed = fitted(s, target, seed, "learn2weight")
-    return packed, packed.history
-
-
-# The released names.
-chosen = require_tuned
-Predictor = Classifier
-baseline_of = fitted
-
-
-@step()
-def twin_of(s: Settings, target: str, seed: int) -> Packed:
-    return fitted(s, target, seed, "static_twin")
-
-
-@step()
-def swap_table_of(s: Settings, target: str, seed: int) -> Any:
-    return fitted(s, target, seed, "swaps")
-
-
-@step()
-def plus_of(s: Settings, target: str, seed: int, static: bool) -> Packed:
-    return fitted(s, target, seed, "static_twin_plus" if static else "learn2weight_plus")

@@ -25,7 +25,7 @@ def _tfidf_accuracy(train: Reviews, test: Reviews) -> float:
     return float(np.mean(train_tfidf(train).predict(test.texts) == test.labels))
 
 
-@step()
+@step(outcome=True, models="small")
 def description(s: Settings, domain: str, seed: int) -> dict[str, float]:
     """A domain's size, and what its repeats would do to a simple classifier's score."""
     everything = corpus.read_corpus(corpus.source(s))[domain]
@@ -41,7 +41,7 @@ def description(s: Settings, domain: str, seed: int) -> dict[str, float]:
     }
 
 
-@step()
+@step(outcome=True, models="small")
 def distances(s: Settings, target: str, attack_domain: str, seed: int) -> dict[str, float]:
     ours, theirs = (data(s, domain, seed).train.texts for domain in (target, attack_domain))
     return compare_domains(ours, theirs, lexicon(s), derive(target, attack_domain, seed))

@@ -20,7 +20,7 @@ from l2w_lib.study.defending import StudyDefender
 from l2w_lib.study.parallel import run_cases, run_steps
 from l2w_lib.study.preparing import measure, prepare
 from l2w_lib.study.scoring import scored, threat_texts
-from l2w_lib.study.step import step
+from l2w_lib.study.step import Step, step
 
 NO_CLEANING = {"restore": False, "false_alarms": None}
 PARTS: dict[str, dict[str, Any]] = {
@@ -32,7 +32,7 @@ PARTS: dict[str, dict[str, Any]] = {
 }
 
 
-@step()
+@step(models="large")
 def habits_of(s: Settings, target: str, seed: int) -> Habits:
     parts = data(s, target, seed)
     return learn_habits(parts.train, parts.validation, own_options(s), derive("habits", target, seed))
@@ -42,14 +42,14 @@ def cleaner_of(s: Settings, target: str, seed: int) -> Cleaner:
     return Cleaner(habits_of(s, target, seed), own_options(s))
 
 
-@step()
+@step(models="large")
 def cleaned(s: Settings, *fields: str | int) -> pd.DataFrame:
     """The cleaner's report on a trial's texts."""
     trial = Trial._make(fields)
     return cleaner_of(s, trial.target, trial.seed).report(threat_texts(s, trial)["adversarial"].tolist())
 
 
-@step()
+@step(models="large")
 def scored_tuned(s: Settings, *fields: str | int) -> Grade:
     """On the texts as they come."""
     trial = Trial._make(fields)
@@ -60,7 +60,7 @@ def scored_tuned(s: Settings, *fields: str | int) -> Grade:
     return grade(model, threat_texts(s, trial))
 
 
-@step()
+@step(outcome=True, models="large")
 def scored_hardened(s: Settings, *fields: str | int) -> Grade:
     """Only the texts that cleaning changed are read again."""
     trial = Trial._make(fields)
@@ -75,31 +75,38 @@ def scored_hardened(s: Settings, *fields: str | int) -> Grade:
     return right, words_changed
 
 
-def reports(s: Settings, trials: Iterable[Trial]) -> dict[Any, pd.DataFrame]:
-    """`cleaned` for each distinct trial."""
+def _cleaned_for(outcome: Step[Any], s: Settings, trials: Iterable[Trial]) -> list[Trial]:
+    """The distinct trials, once the texts are cleaned of those that still lack their outcome."""
     distinct = list(dict.fromkeys(trial.canonical() for trial in trials))
-    prepare(s, [trial._replace(defense="none") for trial in distinct if not cleaned.cached(s, trial)])
-    run_cases(habits_of, s, [(trial.target, trial.seed) for trial in distinct])
-    return run_cases(cleaned, s, distinct)
+    lacking = [trial for trial in distinct if not outcome.cached(s, trial)]
+    prepare(s, [trial._replace(defense="none") for trial in lacking if not cleaned.cached(s, trial)])
+    run_cases(habits_of, s, [(trial.target, trial.seed) for trial in lacking])
+    run_cases(cleaned, s, lacking)
+    return distinct
 
 
 def measure_hardened(s: Settings, trials: Sequence[Trial]) -> pd.DataFrame:
     """What `measure` gives for the defense `hardened`, sooner."""
     if is_spec(s.base):
         return measure(s, trials)
-    distinct = list(reports(s, trials))
+    distinct = _cleaned_for(scored_hardened, s, trials)
     found = run_steps("scoring", [(scored_hardened, s, trial) for trial in distinct], lambda case: (case[0], case[2]))
     grades = dict(zip(distinct, found, strict=True))
     return results_frame((trial, grades[trial.canonical()]) for trial in trials)
 
 
+@step(outcome=True, models="large")
+def flags(s: Settings, *fields: str | int) -> np.ndarray:
+    """Whether each text is flagged. Of an attack's texts, only those count that it changed."""
+    changed = threat_texts(s, Trial._make(fields))["words_changed"].to_numpy() > 0
+    return cleaned(s, *fields)["flagged"].to_numpy()[changed | (not changed.any())]
+
+
 def flag_table(s: Settings, trials: Sequence[Trial]) -> pd.DataFrame:
-    """The share that is flagged. Of an attack's texts, only those count that it changed."""
-    found = reports(s, trials)
+    found = run_cases(flags, s, _cleaned_for(flags, s, trials))
     rows = []
     for trial in trials:
-        changed = threat_texts(s, trial)["words_changed"].to_numpy() > 0
-        flagged = found[trial.canonical()]["flagged"][changed | (not changed.any())]
+        flagged = found[trial.canonical()]
         rows.append({**trial._asdict(), "n": len(flagged), "flagged": flagged.mean()})
     return pd.DataFrame(rows).drop(columns=["defense", "architecture"])
 
@@ -117,7 +124,7 @@ class Watched(Classifier):
         return scores
 
 
-@step()
+@step(outcome=True, models="large")
 def queried(s: Settings, target: str, domain: str, seed: int, defense: str, source: str) -> dict[str, float]:
     """An attacker who may ask the model itself, and see its flag, as often as they like. A stranger's budget."""
     kept = attacked(s, domain, seed, "lstm", "unattacked").head(s.adaptive_reviews)

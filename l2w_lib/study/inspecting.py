@@ -6,11 +6,12 @@ import torch
 
 from l2w_lib.config import Settings
 from l2w_lib.models.weights import flatten
-from l2w_lib.study.defending import differences_of, learn2weight, sets_of
+from l2w_lib.registry import made_from
+from l2w_lib.study.defending import defended, fitted, sets_of
 from l2w_lib.study.step import step
 
 
-@step()
+@step(outcome=True)
 def told_apart(s: Settings, target: str, seed: int) -> dict[str, float]:
     """How often a linear model of a held-out review's words names its set, and whether it was perturbed."""
     from sklearn.feature_extraction.text import TfidfVectorizer
@@ -30,13 +31,13 @@ def told_apart(s: Settings, target: str, seed: int) -> dict[str, float]:
     return {"which_set": accuracy(len(copies)), "chance": 1 / len(copies), "clean_or_first_set": accuracy(2)}
 
 
-@step()
+@step(outcome=True)
 @torch.no_grad()
-def meta_quality(s: Settings, target: str, seed: int) -> dict[str, float]:
+def meta_quality(s: Settings, target: str, seed: int, sets: str) -> dict[str, float]:
     """On held-out reviews of every set, in units of the differences' own variance: error, and variation of output."""
-    model = learn2weight(s, target, seed)
-    copies = sets_of(s, target, seed, False).copies
-    deltas = torch.from_numpy(differences_of(s, target, seed)).to(model.device)
+    model = defended(s, target, seed, made_from(sets, "learn2weight"))
+    copies = fitted(s, target, seed, made_from(sets, "sets")).copies
+    deltas = torch.from_numpy(fitted(s, target, seed, made_from(sets, "differences"))).to(model.device)
     spread = float(deltas.var(0, correction=0).sum().clamp_min(1e-30))
     total = torch.zeros_like(deltas[0])
     squares = error = 0.0
@@ -57,7 +58,20 @@ def meta_quality(s: Settings, target: str, seed: int) -> dict[str, float]:
     }
 
 
-def search_traces(found: dict[tuple[str, int, bool], pd.DataFrame]) -> pd.DataFrame:
+@step(outcome=True)
+def learning_curve(s: Settings, target: str, seed: int, sets: str) -> np.ndarray:
+    """[stretches, 2]: the meta learner's loss on training and on held-out reviews."""
+    return np.array(fitted(s, target, seed, made_from(sets, "learn2weight")).history)
+
+
+@step(outcome=True)
+def search_of(s: Settings, target: str, seed: int, sets: str) -> tuple[pd.DataFrame, str | None]:
+    """Each try, and why there are too few sets. `sets` may also be `literal`: Algorithm 3 to the letter."""
+    found = sets_of(s, target, seed, True) if sets == "literal" else fitted(s, target, seed, made_from(sets, "sets"))
+    return found.trace, found.shortfall
+
+
+def search_traces(found: dict[tuple[str, int, str], pd.DataFrame]) -> pd.DataFrame:
     """The tries of several searches as one table."""
     parts = [
         trace.assign(target=target, seed=seed, attempt=trace.index + 1) for (target, seed, _), trace in found.items()

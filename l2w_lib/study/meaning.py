@@ -17,7 +17,7 @@ LEAST_SIMILARITY = 0.8  # of an attacked review to its original, for its meaning
 JUDGED_LENGTH = 20, 60  # words: enough to have a meaning, and few enough for the judges to be quick
 
 
-@step()
+@step(outcome=True, models="large")
 def judged(s: Settings, target: str, attack_domain: str, seed: int, threat: str) -> pd.DataFrame:
     """The judges' view of some reviews, and whether the target was right before and after."""
     shown = threat_texts(s, Trial(target, attack_domain, seed, threat=threat))

@@ -60,7 +60,7 @@ def run_steps(
             for number, entry in finished.items():
                 step, s, case = tasks[number]
                 if not step.cached(s, case):  # a remote worker has a cache of its own
-                    step.slot(s, case).store(entry)
+                    step.store(s, case, entry)
             entries |= finished
     return [entries[number].value for number in range(len(tasks))]
 
@@ -74,7 +74,3 @@ def run_cases(step: Step[T], s: Settings, cases: Iterable[Case]) -> dict[Case, T
     """The step's result for each tuple of arguments."""
     distinct = list(dict.fromkeys(cases))
     return dict(zip(distinct, run_tasks(step, [(s, case) for case in distinct]), strict=True))
-
-
-each = run_cases  # the released names
-together = run_steps

@@ -10,7 +10,7 @@ from l2w_lib import registry
 from l2w_lib.config import Settings
 from l2w_lib.defenses.base import all_needs
 from l2w_lib.experiment.attacker import AFTER_FGSM
-from l2w_lib.experiment.grading import Trial, grade, results_frame
+from l2w_lib.experiment.grading import Grade, Trial, grade, results_frame
 from l2w_lib.plugins import is_spec
 from l2w_lib.seeding import one_thread
 from l2w_lib.study.attacking import attacked, trained, trained_bert
@@ -65,6 +65,15 @@ def measure(s: Settings, trials: Iterable[Trial]) -> pd.DataFrame:
     for defense in {trial.defense for trial in trials}:
         registry.require_works_on(defense, s.base)
     distinct = list(dict.fromkeys(trial.canonical() for trial in trials))
+    grades: dict[Trial, Grade] = {}
+    if s.seeds_folder:  # so that each seed is kept before the next begins
+        for seed in dict.fromkeys(trial.seed for trial in distinct):
+            grades |= _grades(s, [trial for trial in distinct if trial.seed == seed])
+    grades = grades or _grades(s, distinct)
+    return results_frame((trial, grades[trial.canonical()]) for trial in trials)
+
+
+def _grades(s: Settings, distinct: list[Trial]) -> dict[Trial, Grade]:
     users = [trial for trial in distinct if is_spec(trial.defense) or is_spec(s.base)]
     ours = [trial for trial in distinct if trial not in users]
     prepare(s, users + [trial for trial in ours if not scored.cached(s, trial)])
@@ -75,4 +84,4 @@ def measure(s: Settings, trials: Iterable[Trial]) -> pd.DataFrame:
     for trial in users:
         with one_thread():
             grades[trial] = grade(defender(trial.target, trial.seed).build(trial.defense), threat_texts(s, trial))
-    return results_frame((trial, grades[trial.canonical()]) for trial in trials)
+    return grades

@@ -1,4 +1,4 @@
-"""Measurements behind the paper's theory, over every pair of `theory_domains`. One seed."""
+"""Measurements behind the paper's theory, over every pair of `theory_domains`."""
 
 import numpy as np
 import pandas as pd
@@ -44,7 +44,7 @@ def weights_from_shared_start(s: Settings, domain: str, seed: int) -> np.ndarray
     return flatten(finetuned(start, start.ids(train.texts), train.labels, PASSES, s, seed)).cpu().numpy()
 
 
-@step()
+@step(outcome=True)
 def distance_to_attacked(s: Settings, target: str, domain: str, seed: int) -> float:
     texts = attacked(s, domain, seed, "lstm", "fgsm")["adversarial"].tolist()
     ours, theirs = (
@@ -53,12 +53,20 @@ def distance_to_attacked(s: Settings, target: str, domain: str, seed: int) -> fl
     return proxy_a_distance(ours, theirs)
 
 
-def pair_table(s: Settings) -> pd.DataFrame:
-    """A row for each ordered pair: similarity, accuracy, distance of weights, and the terms of Equation 3."""
+def pairs_by_seed(s: Settings) -> pd.DataFrame:
+    """A row for each ordered pair and seed: similarity, accuracy, distance of weights, and the terms of Equation 3."""
     if len(s.theory_domains) < LEAST_THEORY_DOMAINS:
         raise InputError(f"The theory needs {LEAST_THEORY_DOMAINS} domains, and `theory_domains` has fewer.")
+    return pd.concat([_pairs(s, seed) for seed in s.briefer.seeds], ignore_index=True)
+
+
+def pair_table(s: Settings) -> pd.DataFrame:
+    """The mean over seeds."""
+    return pairs_by_seed(s).drop(columns="seed").groupby(["target", "attack"], sort=False, as_index=False).mean()
+
+
+def _pairs(s: Settings, seed: int) -> pd.DataFrame:
     pairs = every_pair(s.theory_domains)
-    seed = s.seeds[0]
     accuracy = by_threat(measure(s, trials(pairs, [seed], threats=["clean", "unperturbed", "unattacked", "fgsm"])))
     table = accuracy.join(similarity_table(s, pairs, [seed])).reset_index()
     theta = run_cases(weights_from_shared_start, s, [(domain, seed) for domain in s.theory_domains])
@@ -83,7 +91,7 @@ def matrix(table: pd.DataFrame, column: str) -> np.ndarray:
     return table.pivot_table(column, "target", "attack").to_numpy(float, copy=True)
 
 
-@step()
+@step(outcome=True)
 def under_noise(s: Settings, domain: str, seed: int) -> pd.DataFrame:
     """The domain's test reviews, with a growing share of their tokens replaced by random dictionary words."""
     model = classifier(s, domain, seed)

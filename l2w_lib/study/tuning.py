@@ -1,47 +1,51 @@
-"""Equal tuning for every defense: three values of one setting, on one domain's validation data, with one seed."""
+"""Equal tuning for every defense: four values of one setting, on one domain's validation data, with one seed."""
 
+import dataclasses
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
 from l2w_lib.config import Settings
 from l2w_lib.defenses.base import all_needs
+from l2w_lib.experiment.attacker import substitute_view
 from l2w_lib.registry import works_on
 from l2w_lib.seeding import derive
-from l2w_lib.study.classifiers import RIVAL, classifier, data
+from l2w_lib.study.attacking import attacker
+from l2w_lib.study.classifiers import RIVAL, data
 from l2w_lib.study.defending import defended
 from l2w_lib.study.parallel import run_tasks
 from l2w_lib.study.preparing import prepare_defenses
 from l2w_lib.study.step import step
 
+COPIES = 4  # of the attacked validation reviews, which are too few to rank by one
 GRIDS: dict[str, tuple[str, tuple[float, ...]]] = {
-    "learn2weight": ("delta_epochs", (1, 2, 3)),
-    "adversarial_training": ("adversarial_epochs", (2, 4, 8)),
-    "distillation": ("temperature", (1.0, 3.0, 10.0)),
-    "set_training": ("set_training_epochs", (1, 2, 3)),
-    "sample_shielding": ("shield_share", (0.3, 0.5, 0.7)),
+    "learn2weight": ("delta_epochs", (1, 3, 6, 12)),
+    "adversarial_training": ("adversarial_epochs", (2, 6, 12, 24)),
+    "distillation": ("temperature", (1.0, 10.0, 30.0, 100.0)),
+    "set_training": ("set_training_epochs", (1, 2, 4, 8)),
+    "set_training_strong": ("strong_set_training_epochs", (1, 2, 4, 8)),
+    "sample_shielding": ("shield_share", (0.1, 0.3, 0.5, 0.7)),
 }
 
 
-@step()
-def validation_attack(s: Settings, domain: str) -> list[str]:
-    """Two attacked copies of the validation reviews, from a second model of the same domain."""
-    from l2w_lib.attacks import FGSM, attack_texts
-
-    validation = data(s, domain, 0).validation
-    rival = classifier(s, domain, 0, RIVAL)
-    attack = FGSM(epsilon=s.epsilon, stride=s.stride)
-    copies = [attack_texts(attack, rival, validation.texts, validation.labels, derive("tune", n)) for n in range(2)]
-    return [text for copy in copies for text in copy["adversarial"]]
+@step(models="small")
+def validation_attack(s: Settings, domain: str, threat: str) -> pd.DataFrame:
+    """The validation reviews that a second model of the same domain gets right, attacked through it several times."""
+    rival = attacker(s, domain, 0, RIVAL)
+    kept = substitute_view(rival.substitute, data(s, domain, 0).validation)
+    return pd.concat(dataclasses.replace(rival, seed=derive("tune", n)).rewrite(threat, kept) for n in range(COPIES))
 
 
-@step()
+@step(outcome=True)
 def validation_scores(s: Settings, domain: str, name: str) -> dict[str, float]:
+    """Balanced accuracy, so that a model which gives one answer scores a half however skewed the reviews are."""
+    from sklearn.metrics import balanced_accuracy_score
+
     validation = data(s, domain, 0).validation
     model = defended(s, domain, 0, name)
-    clean = float(np.mean(model.predict(validation.texts) == validation.labels))
-    attacked = float(np.mean(model.predict(validation_attack(s, domain)) == np.tile(validation.labels, 2)))
+    shown = validation_attack(s, domain, "fgsm")
+    clean = balanced_accuracy_score(validation.labels, model.predict(validation.texts))
+    attacked = balanced_accuracy_score(shown["label"], model.predict(shown["adversarial"].tolist()))
     return {"n": len(validation), "clean": clean, "attacked": attacked, "score": (clean + attacked) / 2}
 
 
@@ -62,7 +66,7 @@ def tuning_table(s: Settings, defenses: Iterable[str]) -> pd.DataFrame:
     ]
     tasks = [(s.replace(**{str(c["setting"]): c["value"]}), (s.tuning_domain, c["defense"])) for c in cases]
     missing = {str(case[1]) for variant, case in tasks if not validation_scores.cached(variant, case)}
-    shared = {need for defense in missing for need in behind(s, defense)} & {"none", "sets"}
+    shared = {need for defense in missing for need in behind(s, defense)} & {"none", "sets", "sets_strong"}
     prepare_defenses(s, [(s.tuning_domain, 0, name) for name in sorted(shared)])
     rows = [{**case, **scores} for case, scores in zip(cases, run_tasks(validation_scores, tasks), strict=True)]
     table = pd.DataFrame(rows, columns=["defense", "setting", "value", "n", "clean", "attacked", "score"])

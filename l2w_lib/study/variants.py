@@ -1,22 +1,14 @@
-"""Other readings of the method: ablations, and Learn2Weight trained on real domains. One target, one seed."""
+"""Other settings than a table's, on its first target."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from l2w_lib.config import Settings
-from l2w_lib.defenses.controls import mean_delta
-from l2w_lib.defenses.learn2weight import fit_learn2weight, weight_differences
-from l2w_lib.defenses.perturbation_sets import DataCopy
-from l2w_lib.experiment.grading import Trial, grade, results_frame, trials
-from l2w_lib.seeding import derive
-from l2w_lib.study.attacking import attacked, attacker, classifier, data
-from l2w_lib.study.defending import require_tuned
+from l2w_lib.experiment.grading import results_frame, trials
 from l2w_lib.study.parallel import run_tasks
-from l2w_lib.study.scoring import scored, threat_texts
-from l2w_lib.study.step import step
+from l2w_lib.study.scoring import scored
 
 
 def first_target(s: Settings) -> tuple[str, list[tuple[str, str]]]:
@@ -25,61 +17,28 @@ def first_target(s: Settings) -> tuple[str, list[tuple[str, str]]]:
     return target, [pair for pair in s.table3_pairs if pair[0] == target]
 
 
+def other_readings(s: Settings) -> dict[str, Settings]:
+    """Where the paper may have had another attack or classifier than ours."""
+    readings: dict[str, dict[str, Any]] = {
+        "counter-fitted swaps": {"candidates": "synonyms", "practice_as_attacker": True},
+        "trained word vectors": {"train_vectors": True},
+        "dropout 0.8 and stop at 0.5": {"dropout": 0.8, "stop_loss": 0.5, "epochs": 5 * s.epochs},  # it learns slowly
+    }
+    return {name: s.replace(**readings[name]) for name in (readings if s.readings is None else s.readings)}
+
+
 def measure_variants(
-    variants: Mapping[str, Settings], defenses: Sequence[str], threats: Sequence[str] = ("fgsm",)
+    variants: Mapping[Any, Settings], defenses: Sequence[str], threats: Sequence[str] = ("fgsm",)
 ) -> pd.DataFrame:
     """`measure` under each of several settings, which are named in a column `variant`."""
     s = next(iter(variants.values()))
-    cases = trials(first_target(s)[1], s.seeds[:1], defenses, threats)
-    run_tasks(scored, [(variant, cases[0].canonical()) for variant in variants.values()])  # their models, side by side
-    found = iter(run_tasks(scored, [(variant, case.canonical()) for variant in variants.values() for case in cases]))
-    parts = [results_frame((case, next(found)) for case in cases).assign(variant=name) for name in variants]
+    parts = []
+    for seed in s.seeds:
+        cases = trials(first_target(s)[1], [seed], defenses, threats)
+        for defense in defenses:  # their models, side by side
+            first = cases[0]._replace(defense=defense).canonical()
+            run_tasks(scored, [(variant, first) for variant in variants.values()])
+        for name, variant in variants.items():
+            found = run_tasks(scored, [(variant, case.canonical()) for case in cases])
+            parts.append(results_frame(zip(cases, found, strict=True)).assign(variant=name))
     return pd.concat(parts, ignore_index=True)
-
-
-@step()
-def with_real_domains(
-    s: Settings,
-    target: str,
-    attacks: Sequence[str],
-    seed: int,
-    domains: Sequence[str],
-    under_attack: bool,
-    threats: Sequence[str] = ("fgsm",),
-) -> pd.DataFrame:
-    """Learn2Weight with other domains' training reviews in place of its sets. This breaks the paper's threat model.
-
-    With `under_attack`, each domain's own substitute attacks those reviews, as it does the test reviews.
-    """
-    base = classifier(s, target, seed)
-    own = derive("real domains", target, seed)
-
-    def copy(domain: str) -> DataCopy:
-        parts = data(s, domain, seed)
-        texts = [parts.train.texts, parts.validation.texts]
-        if under_attack and domain != target:
-            theirs = dataclasses.replace(attacker(s, domain, seed), seed=own)
-            texts = [theirs.rewrite("fgsm", part)["adversarial"].tolist() for part in (parts.train, parts.validation)]
-        return DataCopy(base.ids(texts[0]), parts.train.labels, base.ids(texts[1]), parts.validation.labels)
-
-    copies = [copy(domain) for domain in (target, *domains)]
-    differences = weight_differences(base, copies, require_tuned(s.delta_epochs), s, own)
-    model, history = fit_learn2weight(base, copies, differences, s, own)
-    models = {"learn2weight": model, "mean_delta": mean_delta(model)}
-    cases = trials([(target, domain) for domain in attacks], [seed], models, threats)
-    results = [(trial, grade(models[trial.defense], threat_texts(s, trial))) for trial in cases]
-    return results_frame(results).assign(meta_loss=min(held_out for _, held_out in history))
-
-
-def fooled_only(s: Settings, results: pd.DataFrame) -> pd.DataFrame:
-    """The same results, counting only the attacks that fooled the substitute."""
-    kept = []
-    for row in results.itertuples(index=False):
-        trial = Trial._make(row[: len(Trial._fields)])
-        if trial.threat == "fgsm":
-            examples = attacked(s, trial.attack, trial.seed, "lstm", "fgsm")
-            fooled = examples["fooled_substitute"].to_numpy()
-            kept.append((trial, (row.correct[fooled], float(np.mean(examples["words_changed"][fooled])))))
-        else:
-            kept.append((trial, (row.correct, row.words_changed)))
-    return results_frame(kept)

@@ -117,4 +117,24 @@ def test_a_kept_gradient_gives_the_swaps_of_a_new_one(lstm, novels):
         plain = attack_texts(FGSM(stride=1.0, epsilon=epsilon), lstm, test.texts, test.labels, seed)
         found = attack_texts(dataclasses.replace(kept, epsilon=epsilon), lstm, test.texts, test.labels, seed)
         assert found.adversarial.tolist() == plain.adversarial.tolist() != test.texts
-    assert len(kept.seen) == len(test)
+    assert len(kept.seen) == (lstm.predict(test.texts) == test.labels).sum()
+
+
+@pytest.mark.parametrize("candidates", ["neighbors", "typos"])
+@pytest.mark.parametrize(("algorithm", "whole_budget"), [("fgsm", True), ("random", False), ("textfooler", True)])
+def test_a_skipped_text_comes_back_as_it_was(algorithm, whole_budget, candidates, s, lstm, novels):
+    texts = novels.test.texts[:10]
+    labels = lstm.predict(texts) ^ (np.arange(10) % 2)
+    attack = make_attack(algorithm, s.replace(whole_budget=whole_budget, candidates=candidates))
+    found = attack_texts(attack, lstm, texts, labels, 0)
+    assert (found.status == "skipped").tolist() == (found.adversarial == found.original).tolist() == [False, True] * 5
+
+
+@pytest.mark.parametrize("candidates", ["neighbors", "typos", "synonyms"])
+@pytest.mark.parametrize("algorithm", ["fgsm", "textfooler"])
+def test_every_text_gets_a_change_however_short_or_misjudged(algorithm, candidates, s, lstm):
+    texts = ["the book was good", "a dull story", "great"] * 2
+    attack = make_attack(algorithm, s.replace(every_text=True, epsilon=0.15, candidates=candidates))
+    found = attack_texts(attack, lstm, texts, np.array([0, 0, 0, 1, 1, 1]), 0)
+    assert found.swaps.tolist() == [1] * 6
+    assert (found.adversarial != found.original).all()

@@ -140,7 +140,7 @@ def test_a_masked_language_model_offers_whole_other_words(architecture, tmp_path
 
 def test_word_pieces_are_attacked_with_words_that_they_must_spell(s, tmp_path):
     model = classifier(s.replace(bert_checkpoint=tiny_checkpoint(tmp_path), bert_train_reviews=8), "novels", 0, "bert")
-    attack = make_attack("hotflip", s.replace(candidates="typos", epsilon=1, whole_budget=True))
+    attack = make_attack("hotflip", s.replace(candidates="typos", epsilon=1, whole_budget=True, every_text=True))
     text = "zebra, great film and awful book"
     found = attack_texts(attack, model, [text, text], np.array([0, 1]), 0)
     assert found.swaps.sum() >= 5

@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import transformers
+from l2w_lib.audit.external import ExternalModel
 
 from l2w_lib import InputError, load_model, load_reviews
-from l2w_lib.audit import findings
-from l2w_lib.audit.external import ExternalModel
-from l2w_lib.audit.inputs import audit_settings, load_inputs
+from l2w_lib.audit import findings, headline
+from l2w_lib.audit.inputs import load_inputs
 from l2w_lib.audit.labels import MODEL, match_sources
 from l2w_lib.audit.measuring import run_audit
+from l2w_lib.audit.settings import audit_settings
 from l2w_lib.cli import main
 
 INPUTS = Path(__file__).parents[1] / "fixtures/inputs"
@@ -165,7 +166,7 @@ def test_a_model_that_beats_ours_gets_no_recommendation(folder, demo_files):
         "distillation": "ours",
     }
     assert findings.cell(audit, "none", "clean").n.item() == 200
-    assert "No defense is recommended" in findings.answer(audit)
+    assert "No defense is recommended" in headline.answer(audit)
     assert findings.doubts(audit) == []
 
 

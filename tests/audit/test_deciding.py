@@ -1,14 +1,16 @@
 """What a user decides on: the verdict, the recommendation, the gates, and two versions side by side."""
 
 import json
+import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from l2w_lib import load_model
-from l2w_lib.audit import findings
+from l2w_lib import InputError, UndefendedClassifier, load_model
+from l2w_lib.audit import findings, headline
 from l2w_lib.audit.harm import class_table, harm_table
 from l2w_lib.audit.inputs import load_inputs
 from l2w_lib.audit.measuring import run_audit
@@ -68,7 +70,7 @@ def test_evasion_attacks_one_class_and_leads_with_what_gets_through(folder):
     assert set(audit.examples.label) == {"negative"}
     worst = harm_table(audit).query("kind == 'keeps the meaning'").iloc[0]
     positive = class_table(audit).query("defense == 'none' and threat == 'clean' and label == 'positive'")
-    first = findings.answer(audit).split("\n\n")[0]
+    first = headline.answer(audit).split("\n\n")[0]
     assert first.startswith(f"**{1 - worst.accuracy:.0%} of negative gets through**")
     assert f"False alarms: {1 - positive.accuracy.item():.1%}" in first
 
@@ -76,8 +78,8 @@ def test_evasion_attacks_one_class_and_leads_with_what_gets_through(folder):
 def test_a_model_that_fails_on_their_untouched_texts_is_told_so(folder):
     theirs = pd.read_csv("films.csv")
     theirs.assign(text=theirs.text.str.upper()).to_csv("shouted.csv", index=False)
-    assert "already fails" in findings.answer(audit_of("named", "attacks=typos", attack=["shouted.csv"]))
-    assert "already fails" not in findings.answer(audit_of("named", "attacks=typos", attack=["films.csv"]))
+    assert "already fails" in headline.answer(audit_of("named", "attacks=typos", attack=["shouted.csv"]))
+    assert "already fails" not in headline.answer(audit_of("named", "attacks=typos", attack=["films.csv"]))
 
 
 def test_ready_made_attacks_are_scored_by_recipe_and_gated(folder):
@@ -104,11 +106,11 @@ def test_ready_made_attacks_are_scored_by_recipe_and_gated(folder):
 )
 def test_a_defense_that_fails_one_check_is_not_recommended(threat, objection, folder):
     audit = audit_of("named", "attacks=lookalikes", "restore=false", attack=["films.csv"])
-    assert "Recommended: Your model" in findings.answer(audit)
+    assert "Recommended: Your model" in headline.answer(audit)
     for right in audit.results.query("defense == 'hardened' and threat == @threat").correct:
         right[:] = False
     assert objection in " ".join(objections(audit, "hardened"))
-    assert "No defense is recommended" in findings.answer(audit)
+    assert "No defense is recommended" in headline.answer(audit)
 
 
 def test_copies_of_one_original_do_not_narrow_an_interval():
@@ -138,3 +140,80 @@ def test_a_model_that_has_seen_the_validation_texts_is_not_ranked_on_them(folder
     assert scores[["none", "hardened"]].isna().all()
     assert audit.finalists == ["hardened", scores[["distillation", "adversarial_training"]].idxmax()]
     assert audit.folders == dict(zip(audit.finalists, ["hardened", "model"], strict=True))
+
+
+def gated(audit):
+    return " ".join(failed_gates(audit, "none", 0.0, 1.0))
+
+
+def test_texts_too_short_for_the_budget_are_attacked_all_the_same(folder):
+    texts = pd.read_csv("novels.csv").text
+    words = sorted({word for text in texts for word in text.split() if word.isalpha()})
+    rows = [(f"{word} {one} book", label) for word in words[:60] for one, label in (("good", "pos"), ("bad", "neg"))]
+    pd.DataFrame(rows, columns=["text", "label"]).to_csv("novels.csv", index=False)
+    audit = audit_of("named", "defenses=none")
+    assert (audit.examples.adversarial != audit.examples.original).all()
+    assert failed_gates(audit, "none", 0.9, None)
+    assert not gated(audit)
+
+
+def test_a_gate_fails_where_an_attack_changed_nothing(folder):
+    Path("synonyms.json").write_text('{"zebra": ["horse"]}')
+    audit = audit_of("named", "defenses=none", "attacks=synonyms,typos", "synonym_table=synonyms.json")
+    assert gated(audit).startswith("Not tested: synonyms from novels.csv changed only 0 of")
+    assert gated(audit) in findings.doubts(audit)
+    assert failed_gates(audit, "none", None, None) == []
+
+
+def test_a_gate_fails_where_an_attack_could_not_be_downloaded(folder, monkeypatch):
+    def offline():
+        raise InputError("There is no network.")
+
+    monkeypatch.setattr("l2w_lib.data.download.synonyms_file", offline)
+    s = audit_settings(["profile=demo", "defenses=none", "attacks=synonyms,typos", "synonym_table=counter-fitted"])
+    inputs = load_inputs(s, "novels.csv", model="own_models:named")
+    inputs.synthetic = False
+    assert gated(run_audit(inputs, s)) == "Not tested: synonyms did not run."
+
+
+def test_a_drop_cannot_be_judged_without_the_originals(folder):
+    write_attacks()
+    pd.read_csv("attacks.csv")[["adversarial", "label"]].to_csv("attacks.csv", index=False)
+    audit = audit_of("named", "defenses=none", "attacks=typos", adversarial=["attacks.csv"])
+    assert "has no column `original`" in gated(audit)
+    assert failed_gates(audit, "none", 0.0, None) == []
+
+
+def test_compare_reads_the_hardened_models_and_needs_most_texts_shared(tmp_path, capsys):
+    def written(name, right, texts=range(100), defense="hardened"):
+        (tmp_path / name / "tables").mkdir(parents=True)
+        (tmp_path / name / "summary.json").write_text(json.dumps({"defense": defense}))
+        same = dict.fromkeys(["label", "predicted_before", "predicted_after", "hardened_before"], "a")
+        table = pd.DataFrame({"threat": "typos", "original": range(100), "adversarial": texts, **same})
+        table["hardened_after"] = np.where(table.index < right, "a", "b")
+        for file in ("adversarial_examples", "audit"):
+            table.to_csv(tmp_path / name / f"tables/{file}.csv", index=False)
+        return str(tmp_path / name)
+
+    good = written("good", 90)
+    assert main(["compare", good, written("poor", 55)]) == 1
+    assert "clearly worse on: typos" in capsys.readouterr().out
+    assert main(["compare", good, written("few", 90, [*range(10), *range(110, 200)])]) == 1
+    assert "cannot be said to agree" in capsys.readouterr().out
+    assert main(["compare", good, written("apart", 90, range(100, 200))]) == 2
+
+
+def test_a_base_of_ours_is_saved_whole_with_its_hardening(folder, demo_files):
+    ours = pd.read_csv("novels.csv")
+    base = UndefendedClassifier(embeddings=demo_files / "vectors.txt", hidden=8, learning_rate=0.02, random_state=0)
+    base.fit(ours.text, ours.label).save("base")
+    s = audit_settings(["profile=demo", "attacks=typos"], "harden")
+    audit = run_audit(load_inputs(s, "novels.csv", model="base"), s)
+    with pytest.raises(InputError, match="which is an input"):
+        audit.model.save("base")
+    audit.model.save("hardened")
+    shutil.rmtree("base")
+    expected = audit.model.predict_proba(ours.text)
+    for model in (load_model("hardened"), pickle.loads(pickle.dumps(audit.model))):
+        np.testing.assert_allclose(model.predict_proba(ours.text), expected)
+    assert set(audit.examples.hardened_after) == {"negative", "positive"}

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from l2w_lib.config import Settings
 from l2w_lib.data import corpus
+from l2w_lib.data.corpora import read_fdu
 from l2w_lib.data.splits import Reviews, sample, split
 from l2w_lib.errors import InputError
 from l2w_lib.study.attacking import data
@@ -34,7 +35,7 @@ def test_data_sorted_by_label_has_every_class_in_every_part(sizes, seed):
 
 
 def test_a_review_filed_under_two_domains_stays_in_one(tmp_path):
-    for name, own in (("a", b"caf\xe9"), ("b", b"tea")):
+    for name, own in (("a", "café".encode()), ("b", b"tea")):
         (tmp_path / f"{name}.task.train").write_bytes(b"1\tShared text\n0\t" + own + b"\n1\t\n")
         (tmp_path / f"{name}.task.test").write_text(f"1\t{name}")
     s = Settings(corpus=str(tmp_path))
@@ -43,8 +44,16 @@ def test_a_review_filed_under_two_domains_stays_in_one(tmp_path):
 
 def test_a_broken_letter_spoils_no_other_review(tmp_path):
     path = tmp_path / "dvd.task.train"
-    path.write_bytes("1\tHis protégé\r\n".encode() + b"0\tA clich\xef\xbf\n0\tcaf\xe9\n")
-    assert corpus.read_fdu([path]).texts == ["His protégé", "A clichï¿", "café"]
+    path.write_bytes("1\tHis protégé\r\n".encode() + b"0\tA clich\xef\xbf\n")
+    assert read_fdu([path]).texts == ["His protégé", "A clich\N{REPLACEMENT CHARACTER}"]
+
+
+def test_only_the_known_files_are_not_utf_8(tmp_path):
+    for name in ("MR", "books"):
+        (tmp_path / f"{name}.task.train").write_bytes(b"0\tcaf\xe9\n")
+    assert read_fdu([tmp_path / "MR.task.train"]).texts == ["café"]
+    with pytest.raises(InputError, match="not UTF-8"):
+        read_fdu([tmp_path / "books.task.train"])
 
 
 def test_the_original_blitzer_release_is_a_corpus(tmp_path):

@@ -18,6 +18,7 @@ from l2w_lib.cli import main
 from l2w_lib.data import download, fetching
 from l2w_lib.data.vectors import read_vectors
 from l2w_lib.errors import InputError
+from l2w_lib.models.hub import revision_of
 
 CONTENT = b"1\tgood\n0\tbad\n" * 500
 VECTORS = b"the 1 2\ngood 0.5 -1e-05\nbad 3 4\n"
@@ -241,3 +242,25 @@ def test_the_study_runs_on_real_reviews_from_an_empty_cache(real_files, server, 
     row = pd.read_csv(tmp_path / "out/tables/table2.csv").iloc[0]
     assert row.data == "real"
     assert row.after_attack < row.random_control
+
+
+def test_a_short_pause_is_shown_and_a_long_one_is_not_taken(server, reviews, monkeypatch, capsys):
+    pauses = []
+    monkeypatch.setattr("time.sleep", pauses.append)
+    server.statuses, server.headers = [429], {"Retry-After": "3600"}
+    with pytest.raises(InputError, match="left for 3600 s"):
+        download.reviews_folder()
+    server.statuses, server.headers = [503], {"Retry-After": "7"}
+    assert (download.reviews_folder() / "a.task.train").read_bytes() == CONTENT
+    assert pauses == [7]
+    assert "pause of 7 s" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("headers", [{"Retry-After": "3600"}, {"RateLimit": '"api";r=0;t=3600'}])
+def test_the_hub_cannot_stall_a_download_either(headers, server, tmp_path, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda seconds: pytest.fail(f"slept for {seconds}"))
+    server.statuses, server.headers = [429] * 20, headers
+    with pytest.raises(fetching.DownloadError, match="left for 3600 s"):
+        fetching.from_hub(*download.GLOVE_HUB, "", tmp_path)
+    with pytest.raises(InputError, match="left for 3600 s"):
+        revision_of("some/model")

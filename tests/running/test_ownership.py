@@ -1,8 +1,11 @@
 """We replace our own earlier output, as a whole, and nothing else."""
 
+import errno
+import itertools
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -13,10 +16,10 @@ from l2w_lib.audit import command
 from l2w_lib.cli import main
 from l2w_lib.errors import InputError
 from l2w_lib.files import bundled, write_atomically
-from l2w_lib.notebook import open_run
-from l2w_lib.running import runner
+from l2w_lib.notebook import open_audit, open_run
+from l2w_lib.running import runner, swapping
 from l2w_lib.running.execute import execute
-from l2w_lib.running.ownership import listed, planned, read_manifest, refuse_strangers
+from l2w_lib.running.ownership import RECORD, listed, planned, read_manifest
 from l2w_lib.running.results import files_in, staging
 
 ROOT = Path(__file__).parents[2]
@@ -36,11 +39,11 @@ def out(tmp_path, monkeypatch):
 
 def audit_by_hand(s, method="paper"):
     """Writes what the notebook does, in its order."""
-    run = open_run(s, "audit", True)
+    run = open_audit(s, "audit", True, [])
     run.save("audit", TABLE)
-    shutil.copytree(MODEL / method, run.out / "model", dirs_exist_ok=True)
-    write_atomically(run.out / "summary.txt", b"Yes")
-    write_atomically(run.out / "summary.json", b'{"passed": true}')
+    run.save_model("model", SimpleNamespace(save=lambda folder: shutil.copytree(MODEL / method, folder)))
+    run.write("summary.txt", "Yes")
+    run.write("summary.json", '{"passed": true}')
     run.figure("audit", plt.figure(), "Audit")
     run.show("threats", TABLE, "Threats")
 
@@ -61,10 +64,10 @@ def l2w(s, out, demo_files, monkeypatch):
             pretend(job.source, job.result, parameters, job.environment)
         return {job.source: 0.0 for job in jobs}
 
-    def call(name):
+    def call(name, *more):
         files = ["--target", str(demo_files / "novels.csv"), "--attack", str(demo_files / "films.csv")]
         arguments = {"run": ["demo", "--only", "02"], "audit": [*files, "--set", "profile=demo"]}
-        return main([name, *arguments[name], "--out", str(out)])
+        return main([name, *arguments[name], "--out", str(out), *more])
 
     call.executed = 0
     monkeypatch.setattr(runner, "execute_all", pretend_all)
@@ -96,14 +99,120 @@ def test_a_run_keeps_a_strangers_table_or_notebook(file, l2w, out):
     assert not (out / "manifest.json").exists()
 
 
-def test_the_reference_run_is_foretold_by_the_sources_and_known_without_its_manifest(out):
-    shutil.copytree(ROOT / "outputs/paper", out)
-    results = {name for name in listed(read_manifest(out)) if name.startswith(("tables", "figures"))}
-    foretold = set().union(*map(planned, bundled("notebooks").glob("*.ipynb")))
-    assert "tables/table2.csv" in results
-    assert {name for name in results if "formatted" not in name} <= foretold
-    (out / "manifest.json").unlink()
-    refuse_strangers(out, results)
+def test_the_audits_files_are_foretold_by_its_source():
+    foretold = planned(bundled("notebooks") / "your_own_data.ipynb")
+    assert {"tables/audit.csv", "summary.json", "model/model.json", "hardened/model.json"} <= foretold
+
+
+def aside(out):
+    return {name: content for folder in out.glob("kept/*") for name, content in contents(folder).items()}
+
+
+@pytest.mark.parametrize("again", ["run", "audit"])
+def test_an_edited_file_is_kept_aside_with_a_notice(again, l2w, out, capsys):
+    edited = {"tables/table2.csv": b"mine", "02_attack_study.ipynb": b"my notes"}
+    assert [l2w("run"), l2w("run")] == [0, 0]
+    assert not (out / "kept").exists()
+    for name, content in edited.items():
+        (out / name).write_bytes(content)
+    assert l2w(again) == 0
+    assert aside(out) == edited
+    assert str(out / "kept") in capsys.readouterr().err
+
+
+def test_a_notebook_by_hand_follows_the_same_rule(s, out, monkeypatch):
+    said = []
+    monkeypatch.setattr("l2w_lib.notebook.say", said.append)
+    for edit in (None, b"accuracy,data\r\n0.9,synthetic\r\n"):
+        open_run(s, "demo", True).save("table2", TABLE)
+        if edit:
+            (out / "tables/table2.csv").write_bytes(edit)
+    assert said == []
+    open_run(s, "demo", True).save("table2", TABLE)
+    assert aside(out) == {"tables/table2.csv": edit}
+    assert "kept" in said[0]
+
+
+def test_what_an_older_manifest_cannot_vouch_for_is_kept_aside(l2w, out):
+    assert l2w("audit") == 0
+    (out / RECORD).unlink()
+    before = contents(out)
+    assert l2w("audit") == 0
+    assert aside(out) == before
+
+
+def test_a_model_that_was_saved_over_ours_is_kept_whole(l2w, out):
+    assert l2w("audit") == 0
+    shutil.rmtree(out / "model")
+    shutil.copytree(MODEL / "plus", out / "model")
+    assert l2w("audit") == 0
+    assert contents(next(out.glob("kept/*/model"))) == contents(MODEL / "plus")
+    assert contents(out / "model") == contents(MODEL / "paper")
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        ["--model", "{}/model"],
+        ["--model", "{}"],
+        ["--model", "{}/../link"],
+        ["--model", "any:model", "--adversarial", "{}/tables/audit.csv"],
+        ["--model", "any:model", "--set", "language_model={}/.."],
+    ],
+)
+def test_a_command_never_changes_its_own_input(more, l2w, out, capsys):
+    assert l2w("audit") == 0
+    (out.parent / "link").symlink_to(out / "model")
+    before = contents(out)
+    assert l2w("audit", *(word.format(out) for word in more)) == 2
+    assert "which is an input" in capsys.readouterr().err
+    assert (contents(out), l2w.executed) == (before, 1)
+
+
+@pytest.mark.parametrize("how", ["interrupted", "failing", "killed"])
+def test_results_are_replaced_all_at_once_or_not_at_all(how, l2w, out, monkeypatch):
+    assert l2w("audit") == 0
+    before, replace = contents(out), Path.replace
+
+    def finished():
+        return {name: content for name, content in contents(out).items() if not name.startswith(".partial/")}
+
+    for at in (0, 3, 12, 14):
+        renames = itertools.count()
+
+        def breaking(source, target, at=at, renames=renames):
+            if (out / swapping.JOURNAL).exists() and next(renames) == at:
+                raise OSError(errno.EIO, "I/O error") if how == "failing" else KeyboardInterrupt
+            return replace(source, target)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "replace", breaking)
+            if how == "killed":  # so that nothing is tidied
+                patch.setattr(swapping, "undo", lambda out: None)
+                patch.setattr(swapping, "remove", lambda paths, out: None)
+            assert l2w("run") == (2 if how == "failing" else 130)
+        if how == "killed":
+            with staging(out):
+                pass
+        assert finished() == before
+    assert l2w("run") == 0
+    assert not (out / "kept").exists()
+
+
+def test_tables_may_lie_on_another_disk(l2w, out, tmp_path, monkeypatch):
+    (disk := tmp_path / "disk").mkdir()
+    out.mkdir()
+    (out / "tables").symlink_to(disk)
+    replace = Path.replace
+
+    def on_one_disk(source, target):
+        if source.resolve().is_relative_to(disk) != Path(target).resolve().is_relative_to(disk):
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", on_one_disk)
+    assert [l2w("audit"), l2w("run")] == [0, 0]
+    assert files_in(disk) == {"table2.csv"}
 
 
 def test_runs_and_audits_replace_each_other_whole(l2w, s, out):
@@ -113,7 +222,7 @@ def test_runs_and_audits_replace_each_other_whole(l2w, s, out):
         shutil.copy(out / "tables/audit.csv", out / name)
     for name in ("audit", "audit", "run", "run", "audit"):
         assert l2w(name) == 0
-        assert files_in(out) == listed(read_manifest(out)) | mine
+        assert files_in(out) == listed(read_manifest(out)) | mine | {RECORD}
         assert (out / "report.html").exists() == (name == "audit") != (out / "tables/table2.csv").exists()
 
 
@@ -125,26 +234,30 @@ def test_a_manifest_cannot_have_files_elsewhere_removed(l2w, out, tmp_path):
     assert (tmp_path / "mine").exists()
 
 
-def test_an_audit_by_hand_replaces_the_earlier_one_once_it_has_results(l2w, s, out):
+def test_an_audit_by_hand_keeps_the_commands_aside_and_replaces_its_own(l2w, s, out):
     assert l2w("audit") == 0
     before = contents(out)
-    open_run(s, "audit", True)
+    open_audit(s, "audit", True, [])
     assert contents(out) == before
     for method in ("plus", "paper"):
         audit_by_hand(s, method)
         assert contents(out / "model") == contents(MODEL / method)
         assert {"report.html", "manifest.json", "your_own_data.ipynb"}.isdisjoint(files_in(out))
+        assert aside(out) | {RECORD: before[RECORD]} == before
+    with pytest.raises(InputError, match="which is an input"):
+        open_audit(s, "audit", True, [out / "model"])
 
 
 def test_notebooks_by_hand_keep_a_run_and_a_strangers_files(l2w, s, out):
     assert l2w("run") == 0
     before = contents(out)
     audit_by_hand(s)
+    del before[RECORD]
     assert before.items() < contents(out).items()
-    for name in ("model/model.json", "tables/table3.csv"):
-        (out / name).write_text("mine")
+    for name in ("hardened/model.json", "tables/table3.csv"):
+        write_atomically(out / name, b"mine")
     with pytest.raises(InputError, match="model.json"):
-        open_run(s, "audit", True)
+        open_audit(s, "audit", True, [])
     with pytest.raises(InputError, match="table3.csv"):
         open_run(s, "demo", True).save("table3", TABLE)
 

@@ -178,9 +178,9 @@ def test_all_notebooks_share_the_same_workers_and_hear_of_their_errors(with_note
     assert len(set(ids)) <= 2
 
 
-@pytest.mark.parametrize(("jobs", "news"), [("1", "[3/3] 14_made_up"), ("2", "[1/3] 14_made_up")])
+@pytest.mark.parametrize(("jobs", "news"), [("1", "[3/3] 12_made_up"), ("2", "[1/3] 12_made_up")])
 def test_side_by_side_a_long_notebook_starts_first(with_notebooks, capsys, jobs, news):
-    assert with_notebooks("--jobs", jobs, n01="1", n02="1", n14="1") == 0
+    assert with_notebooks("--jobs", jobs, n01="1", n02="1", n12="1") == 0
     assert news in capsys.readouterr().err
 
 
@@ -209,3 +209,47 @@ def test_a_closed_pipe_ends_a_command_quietly():
     ended = subprocess.run([sys.executable, "-m", "l2w_lib", "cache"], stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (ended.returncode, ended.stderr) == (141, b"")
+
+
+def test_a_run_leaves_nothing_in_the_users_ipython_history(with_notebooks, tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    assert with_notebooks(n01="secret = 'payroll.csv'; get_ipython().history_manager.writeout_cache()") == 0
+    assert (tmp_path / "ipython").is_dir()
+    assert [path for path in tmp_path.glob("ipython/**/*") if path.is_file() and b"payroll" in path.read_bytes()] == []
+
+
+@pytest.fixture
+def table3(tmp_path):
+    def write(name, accuracies, fingerprint=None, defenses=("none",)):
+        (tmp_path / name / "tables").mkdir(parents=True)
+        cell = {"target": "books", "attack": "dvd", "clean_accuracy": 0.8}
+        rows = [cell | {"defense": d, "seed": n, "accuracy": a} for d in defenses for n, a in accuracies.items()]
+        pd.DataFrame(rows).to_csv(tmp_path / name / "tables/table3.csv", index=False)
+        record = {"files": ["tables/table3.csv"], "fingerprint": fingerprint}
+        manifest = {"format_version": 1, "parameters": {"base": "lstm"}, "notebooks": {"05": record}}
+        (tmp_path / name / "manifest.json").write_text(json.dumps(manifest))
+        return str(tmp_path / name)
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "fingerprint", "status"),
+    [
+        ({0: 0.6}, "abc", 0),
+        ({0: 0.601}, "abc", 1),
+        ({0: 0.601}, "xyz", 0),
+        ({0: 0.601}, None, 0),
+        ({7: 0.61}, "abc", 0),
+    ],
+)
+def test_equal_fingerprints_demand_equal_figures_for_a_shared_seed(accuracies, fingerprint, status, table3):
+    reference = table3("reference", {0: 0.6, 1: 0.62, 2: 0.64}, "abc")
+    assert main(["compare", table3("run", accuracies, fingerprint), reference]) == status
+
+
+def test_a_run_that_lacks_most_cells_does_not_agree(table3, capsys):
+    reference = table3("reference", {0: 0.6, 1: 0.62}, defenses="abc")
+    assert main(["compare", table3("most", {0: 0.6}, defenses="ab"), reference]) == 0
+    assert main(["compare", table3("few", {0: 0.6}, defenses="a"), reference]) == 1
+    assert "lacks most cells of table3" in capsys.readouterr().out

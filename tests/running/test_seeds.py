@@ -1,73 +1,124 @@
+"""Outcomes in `seeds_folder` outlast the cache, and are never taken for those of other settings, data or code."""
+
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from l2w_lib.errors import InputError
+from l2w_lib.experiment.grading import trials
 from l2w_lib.notebook import Run
-from l2w_lib.study.strangers import ablation_results, flag_results, won_back
+from l2w_lib.profiles import load_settings
+from l2w_lib.study import kept
+from l2w_lib.study.facts import STEP_CODE
+from l2w_lib.study.preparing import measure
+from l2w_lib.study.scoring import scored
+from l2w_lib.study.step import Step
+from l2w_lib.study.strangers import ablation_results, flag_results
 
-
-def coins(s):
-    rows = [{"seed": seed, "accuracy": 1 / 3, "correct": np.array([False, False, True])} for seed in s.seeds]
-    return pd.DataFrame(rows)
-
-
-def never(s):
-    raise AssertionError(f"seeds {s.seeds} were measured")
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
-def run_with(s, tmp_path):
-    def run(**changes):
-        return Run(s.replace(**{"seeds_folder": str(tmp_path / "seeds"), **changes}), tmp_path / "out", True)
-
-    return run
+def small(s, tmp_path, empty_cache):
+    pairs = {"bases": ["tfidf"], "table3_pairs": [["novels", "films"]], "language_model": None}
+    return s.replace(**pairs, max_reviews=100, epochs=2, seeds_folder=str(tmp_path / "seeds"))
 
 
-def test_seeds_from_separate_runs_give_the_tables_and_intervals_of_one(run_with):
-    small = {"bases": ["tfidf"], "table3_pairs": [["novels", "films"]], "max_reviews": 200, "language_model": None}
-    measurements = ablation_results, flag_results
-    whole = run_with(**small, seeds=[0, 1], seeds_folder=None).by_seed("hardening", *measurements)
+@pytest.fixture
+def elsewhere(empty_cache, monkeypatch):
+    """As on another machine, where nothing may be computed."""
+
+    def move():
+        shutil.rmtree(empty_cache)
+        monkeypatch.setattr(Step, "_compute", lambda step, s, arguments: pytest.fail(f"{step.name} was measured"))
+
+    return move
+
+
+def accuracies(s, threat="fgsm"):
+    return measure(s, trials(s.table3_pairs, s.seeds, threats=[threat]))
+
+
+def test_seeds_from_separate_machines_give_the_tables_of_one_run(small, tmp_path, elsewhere):
+    measurements = accuracies, ablation_results, flag_results
     for seed in (1, 0):
-        run_with(**small, seeds=[seed]).by_seed("hardening", *measurements)
-    pooled = run_with(**small, seeds=[0, 1]).by_seed("hardening", never, never)
-
-    for one, other in zip(whole, pooled, strict=True):
-        pd.testing.assert_frame_equal(
-            one.sort_values("seed", kind="stable", ignore_index=True), other, check_exact=True
-        )
-    expected = won_back(whole[0], "repair", ["typos"], 200)
-    assert expected.measured > 0
-    assert won_back(pooled[0], "repair", ["typos"], 200) == pytest.approx(expected)
-
-
-def test_a_run_that_dies_keeps_the_seeds_that_it_finished(run_with, monkeypatch):
-    with pytest.raises(AssertionError, match=r"seeds \(1,\)"):
-        run_with(seeds=[0, 1]).by_seed("coins", lambda s: never(s) if 1 in s.seeds else coins(s))
-    said = []
-    monkeypatch.setattr("l2w_lib.notebook.say", said.append)
-    [table] = run_with(seeds=[0, 1], jobs=5).by_seed("coins", lambda s: never(s) if 0 in s.seeds else coins(s))
-    assert table.seed.tolist() == [0, 1]
-    assert table.correct[0].tolist() == [False, False, True]
-    assert [line[:14] for line in said] == ["Seed 0 is read"]
+        own = small.replace(seeds=[seed], seeds_folder=str(tmp_path / f"machine{seed}"))
+        for measurement in measurements:
+            measurement(own)
+        shutil.copytree(own.seeds_folder, small.seeds_folder, dirs_exist_ok=True)
+    whole = [measurement(small.replace(seeds=[0, 1], seeds_folder=None)) for measurement in measurements]
+    elsewhere()
+    for measurement, expected in zip(measurements, whole, strict=True):
+        pd.testing.assert_frame_equal(measurement(small.replace(seeds=[0, 1], jobs=5)), expected, check_exact=True)
+    assert not any("the " in path.read_text() for path in tmp_path.glob("seeds/*/*"))
 
 
-@pytest.mark.parametrize(
-    ("changes", "edit", "message"),
-    [
-        ({"epsilon": 0.25}, str, "epsilon = 0.4, and this run has 0.25"),
-        ({}, lambda text: text.replace('"seeds":[1]', '"seeds":[7]'), r"seeds = \[7\], and this run has \[1\]"),
-        ({}, lambda text: json.dumps(json.loads(text) | {"data": {}}), "other reviews"),
-        ({}, lambda text: json.dumps(json.loads(text) | {"format_version": 2}), "not a seed that this version"),
-        ({}, lambda text: text[:100], "not a seed"),
-    ],
-)
-def test_a_seed_that_does_not_belong_is_refused_before_any_work_and_kept(changes, edit, message, run_with, tmp_path):
-    run_with(seeds=[1]).by_seed("coins", coins)
-    path = tmp_path / "seeds" / "coins_1.json"
-    path.write_text(text := edit(path.read_text()))
-    with pytest.raises(InputError, match=message):
-        run_with(seeds=[0, 1], **changes).by_seed("coins", never)
-    assert path.read_text() == text
+def test_a_run_that_dies_keeps_the_seeds_that_it_finished(small, monkeypatch, elsewhere):
+    compute = Step._compute
+    monkeypatch.setattr(Step, "_compute", lambda *call: 1 / 0 if 1 in call[2] else compute(*call))
+    with pytest.raises(ZeroDivisionError):
+        accuracies(small.replace(seeds=[0, 1]))
+    elsewhere()
+    assert accuracies(small.replace(seeds=[0])).seed.tolist() == [0]
+
+
+@pytest.mark.parametrize("change", ["setting", "code", "synonyms", "data"])
+def test_an_outcome_is_measured_anew_after_a_change(change, small, tmp_path, monkeypatch, elsewhere):
+    table = tmp_path / "synonyms.json"
+    table.write_text('{"good": ["fine"]}')
+    own = small.replace(synonym_table=str(table))
+    accuracies(own, "synonyms")
+    elsewhere()
+    accuracies(own, "synonyms")
+    if change == "code":
+        monkeypatch.setitem(STEP_CODE, scored.key, "edited")
+    if change == "synonyms":
+        table.write_text('{"good": ["nice"]}')
+    changes = {"setting": {"stranger_budget": 0.1}, "data": {"max_reviews": 90}}.get(change, {})
+    with pytest.raises(pytest.fail.Exception, match="was measured"):
+        accuracies(own.replace(**changes), "synonyms")
+
+
+def test_a_redrawn_run_reads_other_code_but_pools_nothing_with_it(small, monkeypatch, elsewhere):
+    before = accuracies(small)
+    elsewhere()
+    monkeypatch.setitem(STEP_CODE, scored.key, "edited")
+    pd.testing.assert_frame_equal(accuracies(small.replace(redraw=True)), before)
+    for changes in ({"seeds": [0, 1]}, {"epsilon": 0.2}):
+        with pytest.raises(InputError, match="holds no outcomes of scored"):
+            accuracies(small.replace(redraw=True, **changes))
+
+
+def test_a_damaged_file_is_refused_and_kept(small, tmp_path):
+    accuracies(small)
+    [path] = tmp_path.glob("seeds/scored/*")
+    path.write_text(cut := path.read_text()[:100])
+    with pytest.raises(InputError, match="no outcomes that this version"):
+        accuracies(small)
+    assert path.read_text() == cut
+
+
+def test_an_outcome_survives_json_exactly():
+    table = pd.DataFrame({"word": ["é", "1"], "right": [True, False], "x": np.float32([0.1, np.nan]), "n": [1, 2]})
+    value = (table, {"answers": np.eye(2, 3, dtype=bool), "share": np.float64(1 / 3), "none": None})
+    again, more = kept.decoded(json.loads(json.dumps(kept.encoded(value))))
+    pd.testing.assert_frame_equal(again, table, check_exact=True)
+    np.testing.assert_equal(more, value[1])
+
+
+def test_seed_files_of_format_1_open_when_redrawn_and_are_otherwise_refused(tmp_path):
+    def tables(**changes):
+        s = load_settings("pretrained", {"seeds_folder": str(ROOT / "outputs/pretrained/seeds"), **changes})
+        return Run(s, tmp_path, False).by_seed("strangers", pytest.fail)
+
+    with pytest.raises(InputError, match="earlier release"):
+        tables()
+    with pytest.raises(InputError, match="whole_budget = False"):
+        tables(redraw=True)
+    [found] = tables(redraw=True, whole_budget=False, practice_as_attacker=False)
+    stored = pd.read_csv(ROOT / "outputs/pretrained/tables/strangers.csv")
+    assert found.correct.map(np.mean).tolist() == pytest.approx(stored.accuracy.tolist())

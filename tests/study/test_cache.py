@@ -7,6 +7,7 @@ import pytest
 
 from l2w_lib.cli import main
 from l2w_lib.errors import InputError
+from l2w_lib.study.facts import STEP_CODE
 from l2w_lib.study.step import step
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -39,9 +40,9 @@ def test_only_work_that_used_a_change_is_repeated(s, monkeypatch, demo_files):
     assert repeated(s.replace(hidden=7)) == repeated(s, 2) == ["outer", "inner"]
     assert repeated(s.replace(embeddings=str(demo_files / "vectors.txt"))) == ["outer", "inner"]
     assert repeated(s) == []
-    monkeypatch.setattr(outer, "version", 2)
+    monkeypatch.setitem(STEP_CODE, outer.key, f"2 {outer.code}")
     assert repeated(s) == ["outer"]
-    monkeypatch.setattr(inner, "version", 2)
+    monkeypatch.setitem(STEP_CODE, inner.key, f"2 {inner.code}")
     assert repeated(s) == ["outer", "inner"]
 
 

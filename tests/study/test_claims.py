@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 from l2w_lib import verdicts
-from l2w_lib.config import every_pair
+from l2w_lib.config import Settings, every_pair
 from l2w_lib.experiment.grading import results_frame, trials
-from l2w_lib.intervals import Interval
+from l2w_lib.intervals import Interval, mean_accuracy
+from l2w_lib.report.tables import beside_published_gains
 from l2w_lib.similarity import NAMES
 from l2w_lib.study import appendix, claims
 from l2w_lib.study.strangers import damage, won_back
@@ -56,22 +57,30 @@ def test_claim_4_counts_only_the_attacks_that_the_paper_names(table):
     }
 
 
-@pytest.mark.parametrize(
-    ("ours", "expected"), [(0.8, ["reproduced"] * 3), (0.55, ["partly", "not reproduced", "not reproduced"])]
-)
-def test_the_claims_about_the_defense(ours, expected, table):
+def test_the_claims_about_the_defense_are_judged_for_each_reading(table):
     def accuracy(trial):
-        return (
-            ours
-            if trial.defense == "learn2weight"
-            else 0.6
-            if trial.defense != "none"
-            else 0.8
-            if trial.threat == "clean"
-            else 0.5
-        )
+        scores = {"learn2weight": 0.55, "learn2weight_strong": 0.8, "none": 0.8 if trial.threat == "clean" else 0.5}
+        return scores.get(trial.defense, 0.6)
 
-    assert [table(number, accuracy).verdict.iloc[-1] for number in (5, 6, 7)] == expected
+    found = [table(number, accuracy).groupby("sets").verdict.last() for number in (5, 6, 7)]
+    assert [verdict.near for verdict in found] == ["partly", "not reproduced", "not reproduced"]
+    assert [verdict.strong for verdict in found] == ["reproduced"] * 3
+
+
+def test_an_interval_is_told_whether_it_holds_the_published_gain():
+    parts = pd.DataFrame({"part": ["learn2weight_strong − none", "learn2weight − none", "learn2weight − mean_delta"]})
+    pairs = Settings().table3_pairs
+    found = beside_published_gains(parts.assign(low=[0.3, 0.0, 0.0], high=[0.5, 0.1, 0.1]), pairs)
+    assert found.published[:2].tolist() == pytest.approx([0.791 - 0.374] * 2, abs=1e-3)
+    assert found.within_interval.fillna("").tolist() == ["yes", "no", ""]
+
+
+def test_texts_that_every_pair_and_seed_share_are_resampled_once():
+    def width(pairs, seeds):
+        found = mean_accuracy(made_up(trials(pairs, seeds, threats=["advglue"]), lambda trial: 0.5), 500)
+        return found.high - found.low
+
+    assert width([("a", "b"), ("c", "d")], [0, 1, 2]) == pytest.approx(width([("a", "b")], [0]))
 
 
 def test_claim_9_asks_for_a_uniform_draw_and_not_only_for_chance_accuracy(s, monkeypatch):
@@ -106,7 +115,7 @@ def test_a_gain_that_is_surely_too_small_is_not_reproduced(interval, verdict):
 
 
 def test_claim_5_judges_learn2weight_apart_from_the_baselines(table):
-    found = table(5, lambda trial: 0.5 if trial.defense in ("none", "learn2weight") else 0.7)
+    found = table(5, lambda trial: 0.5 if trial.defense in ("none", "learn2weight") else 0.7).query("sets == 'near'")
     assert found.groupby("group").group_verdict.first().to_dict() == {
         "baselines": "reproduced",
         "learn2weight": "not reproduced",

@@ -1,4 +1,6 @@
-"""The other readings of the paper do what their names say, and the ceiling is not flattered by its own choice."""
+"""The other readings of the paper do what their names say."""
+
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,26 +9,20 @@ import torch
 from l2w_lib.attacks import FGSM
 from l2w_lib.data import demo
 from l2w_lib.defenses.learn2weight import weight_differences
-from l2w_lib.errors import InputError
-from l2w_lib.experiment.grading import results_frame, trials
+from l2w_lib.experiment.grading import trials
 from l2w_lib.models.bert import starting_bert
 from l2w_lib.models.weights import flatten, with_weights
-from l2w_lib.study import ceiling, readings, trajectories
-from l2w_lib.study.attacking import classifier
-from l2w_lib.study.defending import StudyDefender, learn2weight_of, practice_attack, sets_of
+from l2w_lib.study import mechanism, trajectories, tuning
+from l2w_lib.study.attacking import attacked, classifier
+from l2w_lib.study.defending import StudyDefender, defended, fitted, practice_attack, sets_of
+from l2w_lib.study.inspecting import search_of
+from l2w_lib.study.preparing import measure
+from l2w_lib.study.variants import other_readings
 
 
 def changed_words(sets):
     clean, attacked = sets.copies
     return np.mean([np.mean(old != new) for old, new in zip(clean.train, attacked.train, strict=True)])
-
-
-def test_choosing_among_useless_weights_gains_nothing():
-    right = np.random.default_rng(0).random((200, 400)) < 0.5
-    assert right.mean(1).max() > 0.55
-    assert ceiling.best_on_other_half(right).mean() < 0.54
-    right[7] = True
-    assert ceiling.best_on_other_half(right).all()
 
 
 @pytest.mark.parametrize("from_scratch", [False, True])
@@ -75,15 +71,9 @@ def test_trained_word_vectors_reach_every_defense_and_no_other_model(s, lstm):
 
 
 def test_the_meta_learner_stops_at_the_training_loss_that_is_asked_for(s):
-    packed, history = learn2weight_of(s.replace(meta_stop_loss=5.0, meta_encoder=5), "novels", 0)
-    assert len(history) == 1
+    packed = fitted(s.replace(meta_stop_loss=5.0, meta_encoder=5), "novels", 0, "learn2weight")
+    assert len(packed.history) == 1
     assert packed.weights["meta.encoder.weight_hh_l0"].shape == (4 * 5, 5)
-
-
-def test_the_linear_reader_does_better_where_sets_can_be_told_apart(s):
-    alike, apart = (ceiling.linear_reader(s.replace(set_epsilons=[e]), "novels", 0) for e in (0.01, 0.9))
-    assert alike["held out"] == pytest.approx(1, abs=0.01)
-    assert apart["held out"] < 0.9
 
 
 def test_a_full_bert_trains_all_but_its_word_vectors(s, lstm):
@@ -104,16 +94,59 @@ def test_the_loss_gradient_predicts_a_small_step(lstm, novels):
     assert (loss(step) - loss(-step)) / 2 == pytest.approx(float(step @ gradient), rel=0.05)
 
 
-def test_readings_are_ranked_by_gain_and_not_by_accuracy():
-    accuracy = {"easy": {"none": 8, "learn2weight": 9}, "helpful": {"none": 2, "learn2weight": 6}}
-    cases = [(name, trial) for name in accuracy for trial in trials([("a", "a")], [0], accuracy[name])]
-    results = results_frame((trial, (np.arange(10) < accuracy[name][trial.defense], 0)) for name, trial in cases)
-    assert readings.by_gain(results.assign(reading=[name for name, _ in cases]), list(accuracy)) == ["helpful", "easy"]
+def test_every_reading_is_a_change(s):
+    assert len({s.replace(readings=None), *other_readings(s.replace(readings=None)).values()}) == 4
 
 
-def test_every_reading_is_a_valid_change_and_an_unknown_one_is_refused(s):
-    everything = s.replace(readings=None)
-    known = readings.defense_readings(everything) | readings.operating_points(everything)
-    assert len({everything, *(everything.replace(**changes) for changes in known.values())}) == 1 + len(known)
-    with pytest.raises(InputError, match="Did you mean 'shared order'"):
-        readings.defense_readings(s.replace(readings=["shared ordr"]))
+@pytest.fixture(scope="module")
+def whole(s):
+    return s.replace(whole_budget=True, practice_as_attacker=True)
+
+
+def test_strong_sets_are_the_plain_settings_that_the_search_tried(whole):
+    plain = {name.removeprefix("strong_"): value for name, value in whole if name.startswith("strong_")}
+    plain |= {"epsilon": whole.epsilon, "set_epsilons": [whole.strong_epsilon] * whole.sets}
+    plain = whole.replace(**plain, delta_shared_seed=True, meta_normalize=True)
+    for name in ("learn2weight", "set_training"):
+        ours, theirs = defended(whole, "novels", 0, f"{name}_strong"), defended(plain, "novels", 0, name)
+        assert torch.equal(flatten(ours), flatten(theirs))
+    losses = {sets: search_of(whole, "novels", 0, sets)[0].query("accepted").distance for sets in ("near", "strong")}
+    assert losses["near"].max() <= whole.d_max + 1e-9 < losses["strong"].min()
+
+
+def test_the_meta_learner_responds_to_strong_sets_and_not_to_near_ones(whole):
+    def lead(sets):
+        clean, attacked = trials([("novels", "films")], [0], threats=["clean", "fgsm"])
+        return mechanism.response(whole, sets, *attacked).mean() - mechanism.response(whole, sets, *clean).mean()
+
+    assert abs(lead("near")) < 0.2
+    assert lead("strong") > 0.4
+
+
+def test_strong_sets_move_a_word_toward_the_class_that_the_attack_puts_it_into(whole):
+    words = mechanism.word_effects(whole, "novels", 0, "strong")
+    change = (words.after - words.before).groupby(np.sign(words.into_last - words.into_others)).mean()
+    assert change[1] > change[-1]
+    assert words.set_index("word").before["great"] > words.set_index("word").before["bad"]
+
+
+def test_the_opposite_is_right_wherever_the_undefended_model_is_wrong(whole):
+    none, opposite = measure(whole, trials([("novels", "films")], [0], ["none", "opposite"])).correct
+    assert (none != opposite).all()
+
+
+def test_the_outer_loop_attacks_again_only_what_has_not_fooled_the_substitute(whole):
+    own = whole.replace(epsilon=0.15)
+    once, repeated = (attacked(own, "films", 0, "lstm", threat) for threat in ("fgsm", "fgsm_repeated"))
+    done = once.fooled_substitute
+    assert repeated[done].adversarial.equals(once[done].adversarial)
+    assert repeated[done].swaps.equals(once[done].swaps)
+    assert repeated.fooled_substitute.sum() > done.sum()
+    assert repeated.words_changed[~done].mean() > once.words_changed[~done].mean()
+    assert repeated.original.equals(once.original)
+
+
+def test_a_model_that_gives_one_answer_scores_a_half_in_tuning(s, monkeypatch, empty_cache):
+    constant = SimpleNamespace(predict=lambda texts: np.zeros(len(texts), int))
+    monkeypatch.setattr(tuning, "defended", lambda *case: constant)
+    assert tuning.validation_scores(s, "gadgets", "none")["score"] == 0.5

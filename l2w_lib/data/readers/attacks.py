@@ -21,7 +21,14 @@ _NAMES = {
     "original": ("original", "original_text"),
     "attack": ("attack",),
 }
-_TEXTATTACK_MARK = re.compile(r"\[\[([^\[\]]*)\]\]")  # around each word that it changed
+# TextAttack's ways to mark a word that it changed: `html`, `ansi`, and its default, `file`. A log has one, or none.
+_MARKS = (
+    re.compile(r"<font color = \w+>((?:(?!<font color = ).)*?)</font>"),
+    re.compile(r"\x1b\[[\d:;]+m()"),
+    re.compile(r"\[\[([^\[\]]*)\]\]"),
+)
+_LINE_BREAKS = ("<SPLIT>", ">>>>")  # what it writes for one now, and what its older versions wrote
+_FIELD = re.compile(r"^[\[<]*(?:font color = \w+>)?([A-Z]\w*)(?:</font>|\]\])?: ", re.MULTILINE)
 
 
 def read_attacks(path: str, reader: Mapping[str, Any]) -> Reading:
@@ -43,12 +50,32 @@ def read_attacks(path: str, reader: Mapping[str, Any]) -> Reading:
             if not original.strip():
                 raise InputError(f"{log.place(row)} has no original text. Give one in every row, or drop that column.")
     if folded(table.names[columns["text"]]) == "perturbed_text":
-        for role in {"text", "original"} & columns.keys():
-            frame[role] = [_TEXTATTACK_MARK.sub(r"\1", text).replace("<SPLIT>", "\n") for text in frame[role]]
+        with blamed_on(path):
+            frame = frame.assign(
+                **_unmarked({role: frame[role].tolist() for role in ("text", "original") if role in frame})
+            )
     if "attack" in frame:
         frame["attack"] = usual_spellings(frame["attack"].tolist())
     frame["label"] = unify_labels(frame["label"].tolist(), log)
     return Reading(path, frame, log, {label: names[str(label)] for label in frame["label"] if str(label) in names})
+
+
+def _unmarked(columns: dict[str, list[str]]) -> dict[str, list[str]]:
+    """The texts of a TextAttack log, as its model was given them."""
+    whole = "".join(text for texts in columns.values() for text in texts)
+    mark = next((mark for mark in _MARKS if mark.search(whole)), _MARKS[-1])
+    line_break = next((token for token in _LINE_BREAKS if token in whole), "\n")
+    plain = {
+        role: [mark.sub(r"\1", text).replace(line_break, "\n") for text in texts] for role, texts in columns.items()
+    }
+    # A model of several inputs has each on a line of its own, after its name, which is marked twice.
+    fields = {tuple(_FIELD.findall(text)[:2]) if _FIELD.match(text) else () for text in plain["text"]}
+    if len(fields) == 1 and len(names := fields.pop()) == 2:
+        raise InputError(
+            f"it is a TextAttack log of text pairs ({listing(names)}), and an audit classifies single texts. To score "
+            "each pair as one text, write it so in the columns `adversarial` and `original`."
+        )
+    return plain
 
 
 def _columns(table: Table, options: Options) -> dict[str, int]:

@@ -50,6 +50,15 @@ def missing_labels(cells: Iterable[str]) -> set[str]:
     return {cell for cell, key in keys.items() if key in missing}
 
 
+def stray_words(cells: list[str]) -> set[str]:
+    """Pick the rare words in a column of numbers. A word that is common there, such as `other`, is a class."""
+    counts = Counter(cells)
+    words = {cell: count for cell, count in counts.items() if any(map(str.isalpha, label_key(cell)))}
+    if sum(words.values()) > len(cells) / 5 or any(count > max(2, len(cells) / 100) for count in words.values()):
+        return set()
+    return set(words)
+
+
 def unify_labels(cells: list[str], log: Log) -> list[str] | list[int]:
     """Return integers if every label is one. Names stay as written, or all go to lower case if spellings vary."""
     tidy = {cell: _tidy(cell) for cell in dict.fromkeys(cells)}
@@ -66,8 +75,8 @@ def unify_labels(cells: list[str], log: Log) -> list[str] | list[int]:
     return [tidy[cell] for cell in cells]
 
 
-def check_classes(labels: list[str] | list[int], log: Log) -> None:
-    """Refuse labels that no classifier could learn, and doubt those that look like slips."""
+def check_classes(labels: list[str] | list[int], named: bool, log: Log) -> None:
+    """Refuse labels that no classifier could learn, and doubt slips. `named` says that the user chose the column."""
     counts = Counter[str | int](labels)
     if len(counts) == 1:
         raise InputError(
@@ -81,5 +90,10 @@ def check_classes(labels: list[str] | list[int], log: Log) -> None:
             f"Choose a column of classes with {option('label_column')}."
         )
     rare = [label for label, count in counts.items() if count == 1]
+    if not named and len(rare) > max(len(labels) / 2, 5):
+        raise InputError(
+            f"{len(rare):,} of its {len(labels):,} rows have a label of their own ({listing(rare, 3)}), so it is "
+            f"probably split wrongly. Name the {option('separator')}, or the {option('label_column')}."
+        )
     if rare and len(counts) > 2:
         log.doubts.append(f"Only one row each has the label {listing(rare)}. Correct any that is a slip.")

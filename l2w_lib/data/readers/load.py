@@ -16,7 +16,7 @@ from . import limits
 from .columns import choose_columns
 from .flags import options_for
 from .formats import read_table
-from .labels import check_classes, label_key, missing_labels, unify_labels, usual_spellings
+from .labels import check_classes, label_key, missing_labels, stray_words, unify_labels, usual_spellings
 from .options import OPTION_NAMES, Options, option
 from .ratings import convert_ratings
 from .reading import Reading
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SPREADSHEET_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#DIV/0!"}
+_MOST_LOST = 0.2  # of the rows, to a separator that was only guessed
+_FEW_ROWS = 3  # so many may be lost from any file, as notes below its table are
 _TOTAL = re.compile(r"\s*(grand )?(total|sum|count)s?:?\s*", re.IGNORECASE)
 
 
@@ -87,6 +89,7 @@ def _to_reading(path: str, table: Table, options: Options, log: Log) -> Reading:
 
     if len(log.skipped) > len(table.rows) or not table.rows:  # then the layout is misunderstood
         raise _unusable(table.rows, log)
+    _refuse_a_doubtful_separator(table, options, log)
     columns = choose_columns(table, options, log)
     names = table.class_names.get(table.names[columns[1]], {})
     rows = [row._replace(cells=[row.cell(column) for column in columns]) for row in table.rows]
@@ -95,7 +98,7 @@ def _to_reading(path: str, table: Table, options: Options, log: Log) -> Reading:
     if not rows:
         raise _unusable(rows, log)
     labels = unify_labels([row.cells[1] for row in rows], log)
-    check_classes(labels, log)
+    check_classes(labels, options.label_column is not None, log)
     frame = pd.DataFrame({"text": [row.cells[0] for row in rows], "label": labels})
     if options.group_column is not None:
         frame["domain"] = usual_spellings([row.cells[2] for row in rows])
@@ -103,9 +106,22 @@ def _to_reading(path: str, table: Table, options: Options, log: Log) -> Reading:
     return Reading(path, frame, log, named if list(names) != list(names.values()) else {})
 
 
+def _refuse_a_doubtful_separator(table: Table, options: Options, log: Log) -> None:
+    """Punctuation in the texts can pass for a separator, but it leaves many rows with too few cells or too many."""
+    if options.separator or options.format == "tsv" or not (separator := log.choices.get("separator")):
+        return
+    lost = sum(len(row.cells) == 1 for row in table.rows) + sum("cells where" in why for _, why in log.skipped)
+    if len(table.names) > 1 and lost > max(_FEW_ROWS, _MOST_LOST * (total := len(table.rows) + len(log.skipped))):
+        raise InputError(
+            f"split at {separator!r}, {lost:,} of its {total:,} rows have too few cells or too many. Name the "
+            f"{option('separator')}; if it is this one, those rows are then skipped."
+        )
+
+
 def usable_rows(rows: list[Row], class_names: dict[str, str], log: Log) -> list[Row]:
     """Keep the rows of (text, label) or (text, label, domain) that have each."""
     missing = missing_labels({row.cells[1] for row in rows})
+    stray = stray_words([row.cells[1] for row in rows if row.cells[1] not in missing])
     kept: list[Row] = []
     for row in rows:
         text, label, *group = row.cells
@@ -114,6 +130,8 @@ def usable_rows(rows: list[Row], class_names: dict[str, str], log: Log) -> list[
             log.skip(row, "no text")
         elif label in missing:
             log.skip(row, f"no label ({label.strip()!r})" if label.strip() else "no label")
+        elif label in stray and label not in _SPREADSHEET_ERRORS and not isinstance(label, Compound):
+            log.skip(row, f"no label ({label.strip()[:30]!r} is a stray word among numbers)")
         elif any(isinstance(cell, Compound) or not cell.strip() for cell in group):
             log.skip(row, "no domain")
         elif isinstance(text, Compound) or isinstance(label, Compound):

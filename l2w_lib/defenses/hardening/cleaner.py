@@ -52,11 +52,13 @@ class Cleaner:
     def repair(self) -> Repair:
         return Repair(self.habits.counts)
 
+    def language_model(self) -> LanguageModel | None:
+        return _language_model(self.s, self.habits.revision) if self.habits.revision else None
+
     def _examine(self, texts: Sequence[str]) -> list[Examined]:
         repaired = [self.repair(text) if self.s.repair else Repaired(text, 0, 0) for text in texts]
         weighed = [Weighed([], np.zeros(0), [], np.zeros(0))] * len(texts)
-        if self.habits.revision:
-            model = _language_model(self.s, self.habits.revision)
+        if model := self.language_model():
             weighed = model.weigh([one.text for one in repaired], self.habits.counts, self.s.restore_in_context)
         return [
             Examined(one, its, DISGUISE * one.disguised + one.misspelled + float(its.doubt.sum()), len(text.split()))

@@ -1,5 +1,6 @@
 """The hardened classifier, and its two ingredients."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from l2w_lib.defenses.base import Defense
 from l2w_lib.defenses.defender import Defender
 from l2w_lib.defenses.hardening.cleaner import Cleaner, Habits, learn_habits, own_options
 from l2w_lib.defenses.hardening.tune import Adapter, adapted, train_adapter
+from l2w_lib.errors import InputWarning
 from l2w_lib.models.classifier import Classifier
 from l2w_lib.models.head import Head
 from l2w_lib.options import CleaningOptions, HardeningOptions
@@ -27,6 +29,9 @@ class Hardened(Classifier):
     base: Classifier
     cleaner: Cleaner
     adapter: Adapter | None
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"base": self.base, "cleaner": self.cleaner, "adapter": self.adapter}  # the rest is made again
 
     @property
     def tuned(self) -> bool:
@@ -59,7 +64,12 @@ class LowRankAdapter(Defense):
     def fit(self, defender: Defender, seed: int) -> Adapter | None:
         if not (isinstance(defender.base, Head) and defender.s.tune):
             return None
-        return train_adapter(defender.base, defender.train, defender.validation, defender.s.tune_updates, seed)
+        try:
+            return train_adapter(defender.base, defender.train, defender.validation, defender.s.tune_updates, seed)
+        except (ValueError, TypeError, AttributeError, RuntimeError) as error:  # PEFT does not know every layer
+            message = f"{defender.base.lexicon.name} takes no adapter, so it is hardened without tuning ({error})."
+            warnings.warn(message, InputWarning, stacklevel=2)
+            return None
 
 
 class Hardening(Defense):

@@ -19,6 +19,7 @@ from torch import Tensor, nn
 
 from l2w_lib.data.text import Encoded, Span
 from l2w_lib.data.word_pieces import WordPieces
+from l2w_lib.errors import InputError
 from l2w_lib.models.base import padded
 from l2w_lib.models.frozen import open_checkpoint, placed
 from l2w_lib.models.speed import by_length
@@ -113,7 +114,7 @@ class LanguageModel:
     @torch.no_grad()
     def weigh(self, texts: Sequence[str], counts: Mapping[str, int], context: bool = True) -> list[Weighed]:
         """`counts` are those of the defender's own texts."""
-        reviews = self.pieces.encode(text.encode(errors="replace").decode() for text in texts)
+        reviews = self.pieces.encode(texts)
         places = [np.flatnonzero(review.swappable) for review in reviews]
         words = [torch.from_numpy(review.ids[at]) for review, at in zip(reviews, places, strict=True)]
         choices = list(self._choices(torch.cat(words)).split([len(own) for own in words]))
@@ -132,4 +133,17 @@ class LanguageModel:
         return found
 
 
-language_model = lru_cache(maxsize=1)(LanguageModel)
+@lru_cache(maxsize=1)
+def language_model(name: str, revision: str | None, max_tokens: int, s: PrecisionOptions) -> LanguageModel:
+    """Tried once, so that one which cannot serve is refused before any text is cleaned."""
+    try:
+        model = LanguageModel(name, revision, max_tokens, s)
+        model.weigh([" ".join(np.array(model.pieces.words)[model.pieces.is_word][:4])], {})
+    except InputError:
+        raise
+    except Exception as error:  # each architecture fails in a way of its own
+        raise InputError(
+            f"{name} cannot be the language_model. That needs whole words among its pieces, a tokenizer that gives "
+            f"offsets, and a plain last layer, as BERT and RoBERTa have ({type(error).__name__}: {error})."
+        ) from error
+    return model

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from l2w_lib import InputError
@@ -52,3 +54,29 @@ def test_one_class_and_no_originals_are_enough(tmp_path):
 def test_what_is_refused(content, message, tmp_path):
     with pytest.raises(InputError, match=message):
         read(tmp_path, content)
+
+
+MARKS = {"file": "[[{}]]", "html": "<font color = red>{}</font>", "ansi": "\x1b[38:5:208m{}\x1b[0m", "plain": "{}"}
+LOG = ["original_text", "perturbed_text", "ground_truth_output"]
+
+
+@pytest.mark.parametrize("line_break", ["<SPLIT>", ">>>>"])
+@pytest.mark.parametrize("style", MARKS)
+def test_every_style_of_textattacks_marking(style, line_break, tmp_path):
+    row = [f"Note: a [{MARKS[style].format(word)}] film{line_break}<b>see</b> it" for word in ("good", "g00d")]
+    found = read(tmp_path, lines(LOG, rows=[[*row, "1"]]))
+    assert found["original"] == ["Note: a [good] film\n<b>see</b> it"]
+    assert found["text"] == ["Note: a [g00d] film\n<b>see</b> it"]
+
+
+@pytest.mark.parametrize("style", MARKS)
+def test_a_log_of_text_pairs_is_refused(style, tmp_path):
+    first, second = (MARKS[style].format(MARKS[style].format(name)) for name in ("Question1", "Question2"))
+    text = f"{first}: Is it {MARKS[style].format('hot')}?<SPLIT>{second}: Is it warm?"
+    with pytest.raises(InputError, match="text pairs .'Question1', 'Question2'"):
+        read(tmp_path, lines(LOG, rows=[[text, text, "1"]] * 2))
+
+
+def test_the_sample_of_text_pairs_is_refused():
+    with pytest.raises(InputError, match="text pairs"):
+        read_attacks(str(Path(__file__).parents[2] / "fixtures/inputs/textattack_pairs.csv"), {})

@@ -1,0 +1,32 @@
+"""With `portable`, small models work in a process whose libraries were capped before they loaded."""
+
+import os
+
+import pytest
+import torch
+
+from l2w_lib import arithmetic
+from l2w_lib.study.step import step
+
+pytestmark = pytest.mark.skipif(not arithmetic.caps(), reason="needs an x86-64 processor with AVX2")
+
+
+@step()
+def surroundings(s, *arguments):
+    from threadpoolctl import threadpool_info
+
+    kernels = {pool["architecture"] for pool in threadpool_info() if pool["internal_api"] == "openblas"}
+    return os.getpid(), torch.backends.cpu.get_cpu_capability(), kernels, os.environ.get("MKL_CBWR")
+
+
+def test_only_small_models_are_capped_though_this_process_has_loaded_everything(s):
+    portable = s.replace(portable=True)
+    process, *caps = surroundings(portable)
+    assert process != os.getpid()
+    assert caps == ["AVX2", {"Haswell"}, "COMPATIBLE"]
+    here = surroundings(s), surroundings(portable, "bert"), surroundings(portable.replace(base="stand-in"), "head")
+    assert {found[0] for found in here} == {os.getpid()}
+
+
+def test_the_fingerprint_is_the_same_each_time():
+    assert arithmetic.fingerprint() == arithmetic.capped(arithmetic.fixed_work)

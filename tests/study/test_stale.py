@@ -1,0 +1,61 @@
+"""A result is never answered from the cache once something that it rests on has changed."""
+
+import shutil
+
+import numpy as np
+import pytest
+from tiny_models import tiny_checkpoint
+
+from l2w_lib.study import code
+from l2w_lib.study.classifiers import data, lexicon, trained
+from l2w_lib.study.defending import fitted, frozen_part
+
+pytestmark = pytest.mark.usefixtures("empty_cache")
+
+
+@pytest.fixture
+def small(s):
+    return s.replace(max_reviews=60, epochs=1)
+
+
+def test_vectors_and_reviews_that_are_rewritten_under_one_name(small, demo_files, tmp_path):
+    folder = shutil.copytree(demo_files, tmp_path / "corpus")
+    s, case = small.replace(corpus=str(folder)), ("novels", 0, "logreg")
+    trained(s, *case)
+    before = lexicon(s).vectors
+    (folder / "vectors.txt").write_text((folder / "vectors.txt").read_text().replace("1", "2"))
+    assert not trained.cached(s, case)
+    assert not np.allclose(lexicon(s).vectors, before)
+    trained(s, *case)
+    (folder / "novels.csv").write_text((folder / "novels.csv").read_text().replace("the ", "thy "))
+    assert not trained.cached(s, case)
+    assert "thy" in " ".join(data(s, "novels", 0).train.texts)
+
+
+def test_a_hub_model_that_was_updated(small, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    s, case, cached = small.replace(base="some/encoder"), ("novels", 0, "none"), tmp_path / "models--some--encoder"
+    for seed, commit in enumerate(("a" * 40, "b" * 40)):
+        tiny_checkpoint(cached / "snapshots" / commit, seed=seed)
+        (cached / "refs").mkdir(exist_ok=True)
+        (cached / "refs/main").write_text(commit)
+        assert not fitted.cached(s, case)
+        fitted(s, *case)
+        assert fitted.cached(s, case)
+        assert frozen_part(s).revision == commit
+
+
+@pytest.mark.parametrize(("library", "counts"), [("torch", True), ("scikit-learn", True), ("matplotlib", False)])
+def test_a_library_that_was_upgraded(library, counts, monkeypatch):
+    before, version = code.code_digest.__wrapped__("l2w_lib.study.classifiers"), code._version
+    monkeypatch.setattr(code, "_version", lambda name: "99" if name == library else version(name))
+    assert (code.code_digest.__wrapped__("l2w_lib.study.classifiers") != before) == counts
+
+
+def test_a_folder_named_lstm_is_no_model(small, tmp_path, monkeypatch):
+    fitted(small, "novels", 0, "distillation")
+    (tmp_path / "lstm").mkdir()
+    monkeypatch.chdir(tmp_path)
+    assert fitted.cached(small, ("novels", 0, "distillation"))
+    assert fitted(small, "films", 0, "distillation").kind == "lstm"
