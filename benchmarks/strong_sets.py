@@ -25,7 +25,9 @@ CHANGES: list[dict[str, Any]] = [
     {"epsilon": 0.2, "set_rounds": 2},
     {"delta_epochs": 3},
     {"delta_epochs": 12},
+    {"delta_epochs": 24},
     LARGER,
+    LARGER | {"delta_epochs": 12},
 ]
 
 

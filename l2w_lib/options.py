@@ -146,7 +146,7 @@ class StrongOptions(Learn2WeightOptions, SetOptions):
 
     strong_epsilon: Share = setting(0.45, "Share of the words that are changed in each strong set.")
     strong_set_step: Positive = setting(0.4, "`set_step` for strong sets.")
-    strong_delta_epochs: Count = setting(12, "`delta_epochs` for strong sets.")
+    strong_delta_epochs: Count = setting(24, "`delta_epochs` for strong sets.")
     strong_meta_encoder: Count = setting(64, "`meta_encoder` for strong sets.")
     strong_meta_steps: Count = setting(600, "`meta_steps` for strong sets.")
     strong_meta_rate: Positive = setting(5e-3, "`meta_rate` for strong sets.")
