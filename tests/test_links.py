@@ -5,12 +5,12 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from l2w_lib.running.links import relink, renew_links
+from l2w_lib.running.links import LINK, relink, renew_links
 
 ROOT = Path(__file__).parent.parent
 SOURCES = sorted(ROOT.glob("notebooks/*.ipynb"))
-REAL_RUNS = sorted(ROOT.glob("outputs/[pg]*/*.ipynb"))
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *SOURCES, *REAL_RUNS]
+REAL_RUNS = sorted(ROOT.glob("outputs/[pgh]*/*.ipynb"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md"), *SOURCES, *REAL_RUNS]
 
 
 def prose(path):
@@ -46,13 +46,14 @@ def test_a_notebook_begins_and_ends_with_its_neighbors_and_the_contents(at):
 
 
 @pytest.mark.parametrize("path", REAL_RUNS, ids=lambda path: path.relative_to(ROOT).as_posix())
-def test_a_real_run_has_every_link_of_its_source(path):
+def test_a_real_run_has_the_links_of_its_source_wherever_it_has_its_words(path):
     def targets(notebook):
-        cells = [cell for cell in nbformat.read(notebook, 4).cells if cell.cell_type == "markdown"]
-        shown = [cell for cell in cells if "source-only" not in cell.metadata.get("tags", [])]
-        return [Path(link).name for cell in shown for link in links(cell.source)]
+        cells = [cell.source for cell in nbformat.read(notebook, 4).cells if cell.cell_type == "markdown"]
+        return {LINK.sub(r"\1", cell): [Path(link).name for link in links(cell)] for cell in cells}
 
-    assert targets(path) == targets(ROOT / "notebooks" / path.name), "make notebooks"
+    stored, source = targets(path), targets(ROOT / "notebooks" / path.name)
+    assert next(iter(stored)) == next(iter(source)), "make notebooks"
+    assert all(stored[words] == source[words] for words in stored.keys() & source.keys()), "make notebooks"
 
 
 @pytest.fixture

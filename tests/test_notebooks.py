@@ -10,7 +10,7 @@ import pytest
 
 from l2w_lib.config import PAPER_DEFENSES
 from l2w_lib.intervals import Interval
-from l2w_lib.running.seeds import KeptSeed, _table
+from l2w_lib.running.seeds import KeptSeed, pooled
 from l2w_lib.study.hardening import PARTS
 from l2w_lib.study.strangers import damage, won_back
 
@@ -36,7 +36,7 @@ def test_a_notebook_is_stored_executed_with_a_checked_cell(path):
 
 
 def test_committed_outputs_hold_no_paths_or_warnings():
-    for path in [*SOURCES, *ROOT.glob("outputs/[pg]*/*.ipynb")]:
+    for path in [*SOURCES, *ROOT.glob("outputs/[pgh]*/*.ipynb")]:
         for output in (output for cell in code_cells(path) for output in cell.outputs):
             assert output.get("name") != "stderr", path
             shown = {kind: value for kind, value in output.get("data", output).items() if kind != "image/png"}
@@ -155,7 +155,7 @@ def test_the_manual_repeats_the_seeds_of_hardening_that_are_committed():
     paths = [ROOT / f"outputs/pretrained/seeds/hardening_{seed}.json" for seed in range(3)]
     seeds = [KeptSeed.model_validate_json(path.read_bytes()) for path in paths]
     assert not any(kept.synthetic for kept in seeds)
-    results, flags = (_table([row for kept in seeds for row in kept.tables[part]]) for part in range(2))
+    results, flags = pooled(seeds)
     manual = prose("docs/hardening.md")
     groups = ["typos", "lookalikes"], ["fgsm", "synonyms", "masked_lm"]
     lost = [damage(results, "none", threats, 2000).measured for threats in groups]

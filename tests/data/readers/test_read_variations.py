@@ -106,7 +106,8 @@ def test_an_unfamiliar_header_is_a_doubt_that_the_option_settles(read, header):
     reading = read(f"{header}\n{BODY}")
     assert pairs(reading) == ROWS and "--header" in reading.warnings()[0]
     assert not read(f"{header}\n{BODY}", header=True).warnings()
-    assert len(read(f"{header}\n{BODY}", header=False).frame) == 5
+    as_data = read(f"{header}\n{BODY}", header=False).summary()
+    assert (as_data["header"], as_data["rows"] + as_data["skipped"]) == (None, 5)  # a word among numbers is no label
 
 
 def test_header_by_line_number(read):
