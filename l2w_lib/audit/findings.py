@@ -8,6 +8,7 @@ from l2w_lib.audit import threats
 from l2w_lib.audit.harm import untested
 from l2w_lib.audit.headline import model_name
 from l2w_lib.audit.measuring import Audit
+from l2w_lib.errors import counted
 from l2w_lib.intervals import Interval, difference
 
 
@@ -59,6 +60,8 @@ def doubts(audit: Audit) -> list[str]:
             found.append(
                 f"The attacker's own model scores only {attacker.accuracy:.0%} on {name}, so the attack is weak."
             )
+        if skipped := int((attacker.shown[audit.s.attacks[0]]["status"] == "skipped").sum()):
+            found.append(f"Scored {counted(skipped, 'text')} of {name} unchanged, for lack of a known word.")
     return found
 
 

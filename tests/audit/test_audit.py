@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import transformers
-from l2w_lib.audit.external import ExternalModel
 
 from l2w_lib import InputError, load_model, load_reviews
 from l2w_lib.audit import findings, headline
@@ -17,6 +16,7 @@ from l2w_lib.audit.labels import MODEL, match_sources
 from l2w_lib.audit.measuring import run_audit
 from l2w_lib.audit.settings import audit_settings
 from l2w_lib.cli import main
+from l2w_lib.models.external import ExternalModel
 
 INPUTS = Path(__file__).parents[1] / "fixtures/inputs"
 
@@ -46,7 +46,7 @@ def test_the_command_on_awkward_texts_with_other_labels(folder, capsys):
     assert page.index("novels.csv") < page.index("Yes: someone") < page.index("How the test works")
     assert "Warning" not in page
     assert "synthetic" in page
-    assert "too short" in page
+    assert "unchanged, for lack of a known word" in page
     assert not re.search(r'<script|<link|import |<img src=x|(src|href)="(?!data:)', page)
     table = pd.read_csv("out/tables/audit.csv")
     assert set(table.threat) == {"clean", "unperturbed", "unattacked", "random", "hotflip"} | {

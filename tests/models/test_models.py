@@ -71,7 +71,9 @@ def test_any_encoder_is_a_substitute_with_its_own_weights(architecture, s, lstm,
     saved = transformers.AutoModel.from_pretrained(name).state_dict()
     assert all(weight.equal(saved[key]) for key, weight in model.encoder.state_dict().items())
     assert {key.partition("layer.")[2][:1] for key in model.learned()} == {"1", ""}
-    found = attack_texts(FGSM(epsilon=1, whole_budget=True), model, ["So good, zebra film!"], np.array([1]), 0)
+    found = attack_texts(
+        FGSM(epsilon=1, whole_budget=True), model, ["So good, zebra film!"], model.predict(["So good, zebra film!"]), 0
+    )
     swapped = re.fullmatch(r"So (\w+), zebra (\w+)!", found.adversarial[0])
     assert swapped[1] != "good"
     assert swapped[2] != "film"
