@@ -8,8 +8,9 @@ import nbformat
 import pandas as pd
 import pytest
 
-from l2w_lib.config import PAPER_DEFENSES
+from l2w_lib.config import PAPER_DEFENSES, Settings
 from l2w_lib.intervals import Interval
+from l2w_lib.options import TUNED
 from l2w_lib.running.seeds import KeptSeed, pooled
 from l2w_lib.study.hardening import PARTS
 from l2w_lib.study.strangers import damage, won_back
@@ -56,6 +57,11 @@ def test_nbval_fails_when_the_attack_is_broken(tmp_path):
     assert "The attack beats random swaps" in result.stdout
 
 
+def spread(table, column):
+    by_seed = table.groupby("seed")[column].mean()
+    return f"{by_seed.mean():.3f} ± {by_seed.std():.3f} |"
+
+
 def test_the_reference_run_has_every_cell_and_the_readme_repeats_it():
     table2, table3, table4, claims = (
         pd.read_csv(ROOT / f"outputs/paper/tables/{name}.csv") for name in ("table2", "table3", "table4", "claims")
@@ -63,58 +69,39 @@ def test_the_reference_run_has_every_cell_and_the_readme_repeats_it():
     assert [len(table2), len(table3), len(table4)] == [9 * 3, 6 * 6 * 3, 9 * (4 * 3 + 1)]
     assert all(table.notna().all(axis=None) and (table.data == "real").all() for table in (table2, table3, table4))
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    by_seed = table2.groupby("seed")[["original", "after_attack", "random_control"]].mean()
-    by_seed = by_seed.join(table3.pivot_table("accuracy", "seed", "defense")[list(PAPER_DEFENSES)])
-    for _, column in by_seed.items():
-        assert f"{column.mean():.3f} ± {column.std():.3f} |" in readme
+    for column in ("original", "after_attack", "stops_at_success", "random_control"):
+        assert spread(table2, column) in readme
     before, after, control = (f"{table2[name].mean():.0%}" for name in ("original", "after_attack", "random_control"))
     assert f"from {before} right to {after}. As many random changes leave it at {control}" in readme
-    shares = table3.groupby("defense").accuracy.mean().map("{:.0%}".format)
-    assert f"It scores {shares.learn2weight} under attack, and no defense {shares.none}" in readme
-    assert f"helps a little** ({shares.adversarial_training})" in readme
+    means = table3.groupby("defense").accuracy.mean()
+    assert re.search(".*".join(f"{means[name]:.3f}" for name in PAPER_DEFENSES), readme)
     for number, verdict in claims.groupby("claim").verdict.last().items():
         assert re.search(rf"^\| {number} \|[^|]*\| {verdict} \|", readme, re.MULTILINE)
 
 
-def test_the_readme_gives_the_best_case_with_its_controls():
-    gap, checks = (pd.read_csv(ROOT / f"outputs/paper/tables/{name}.csv") for name in ("gap", "gap_checks"))
-    best = gap[gap.reading == "all four"].set_index("figure").measured
-    tested = checks.groupby(["reading", "defense", "threat"]).accuracy.mean()["1, 2 and 4", "learn2weight"]
-    quoted = [*best[["after_defense", "after_attack", "mean_delta"]], *tested[["unattacked", "fgsm_reversed"]]]
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert re.search(".*".join(f"{figure:.3f}" for figure in quoted), readme, re.DOTALL)
-
-
-def test_the_readme_gives_the_best_fair_reading_with_its_controls():
-    tried, results, checks = (
-        pd.read_csv(ROOT / f"outputs/paper/tables/{name}.csv")
-        for name in ("readings_validation", "readings", "reading_checks")
-    )
-    assert results.groupby(["reading", "defense"]).size().tolist() == [6 * 3] * (4 * 3)
-    means = results.pivot_table("accuracy", "reading", "defense")
-    best = means.loc[(means.learn2weight - means.none).idxmax()]
-    simpler = checks.groupby(["reading", "defense", "threat"]).accuracy.mean()[
-        best.name, "adversarial_training", "fgsm"
-    ]
-    quoted = [best.learn2weight, best.none, best.learn2weight - best.none, best.mean_delta, simpler]
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert re.search(".*".join(f"{figure:.3f}" for figure in quoted), readme, re.DOTALL)
-    assert f"it lifts {best.none:.0%} to {best.learn2weight:.0%}" in readme
-    stored = pd.read_csv(ROOT / "outputs/paper/tables/ceiling.csv").groupby("defense").accuracy.mean()
-    assert f"gains only {stored.best_theta - means.none['plain']:+.3f}" in readme
-    assert f"{tried.reading.nunique() - 1} other readings" in readme
-
-
-def test_the_readme_gives_the_nearest_operating_point():
-    results = pd.read_csv(ROOT / "outputs/paper/tables/operating_points.csv")
-    leads = pd.read_csv(ROOT / "outputs/paper/tables/formatted/operating_point_leads.csv", index_col="reading")
-    assert results.groupby("reading").seed.nunique().tolist() == [3] * 6
-    means = results.pivot_table("accuracy", "reading", "figure")
+def test_the_readme_repeats_the_headline_with_its_catch():
+    table = pd.read_csv(ROOT / "outputs/headline/tables/table3.csv")
+    assert (table.data == "real").all()
+    assert (table.groupby(["defense", "seed"]).size() == 6).all()
     readme = prose("README.md")
-    assert f"leaves {means.after_attack['whole budget']:.3f}," in readme
-    assert f"clean accuracy above {means.original.max():.3f}" in readme
-    assert leads["over no defense"]["plain"].removeprefix("'") in readme
-    assert leads["over no defense"].str.contains("(-", regex=False).all()
+    columns = ["accuracy", "unattacked", "reversed", "fooled_only"]
+    for _, rows in table.groupby("defense"):
+        assert " ".join(spread(rows, column) for column in columns) in readme
+    shares = table.groupby("defense")[columns].mean().map("{:.0%}".format)
+    none, ours = shares.loc["none"], shares.loc["learn2weight_strong"]
+    assert f"lifts {none.accuracy} to {ours.accuracy}" in readme
+    assert f"leave {ours.reversed}, where no defense has {none.reversed}" in readme
+    assert f"it scores {ours.unattacked}, against {none.unattacked}" in readme
+
+
+def test_the_defaults_are_what_tuning_chose():
+    chosen = pd.read_csv(ROOT / "outputs/paper/tables/tuning.csv").query("chosen")
+    assert len(chosen) >= 4
+    assert [TUNED[name] for name in chosen.setting] == chosen.value.tolist()
+    tried = pd.read_csv(ROOT / "outputs/strong_sets.csv")
+    best = tried.loc[tried.score.idxmax()]
+    frozen = {name.removeprefix("strong_"): value for name, value in Settings() if name.startswith("strong_") and value}
+    assert frozen == best[list(frozen)].to_dict()
 
 
 def test_the_pretrained_run_has_every_cell_and_the_readme_repeats_it():

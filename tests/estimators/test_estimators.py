@@ -25,6 +25,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 pytestmark = pytest.mark.filterwarnings("ignore:.*meant for another estimator")
 FAST = {"sets": 2, "tries": 1, "epsilon_start": 0.1, "d_max": 1, "meta_steps": 4, "meta_hidden": 4, "plus_steps": 12}
 FAST |= {"plus_surrogates": 3, "plus_surrogate_epochs": 1, "plus_hidden": 4, "adversarial_epochs": 1}
+FAST |= {"strong_epsilon": 0.1, "strong_delta_epochs": 1, "strong_meta_steps": 4}
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +61,7 @@ def test_it_works_with_scikit_learn(small, reviews):
 @pytest.mark.parametrize(
     ("name", "options"),
     [(name, {}) for name in l2w_lib.__all__ if name.endswith("Classifier") and name != "HardenedClassifier"]
+    + [("Learn2WeightClassifier", {"method": "strong"})]
     + [("Learn2WeightClassifier", {"method": "plus"}), ("HardenedClassifier", {"language_model": "stand-in"})]
     + [("Learn2WeightClassifier", {"settings": {"meta_normalize": True, "set_epsilons": [0.2], "meta_hidden": 4}})],
 )
