@@ -26,4 +26,4 @@ def test_cached_tables_are_read_without_torch(empty_cache):
     cold, warm = (subprocess.check_output([sys.executable, "-c", SCRIPT, device], text=True).split() for _ in range(2))
     assert (cold[0], warm[0]) == ("True", "False")
     assert warm[1:] == cold[1:]
-    assert len(cold) == 20
+    assert len(cold) == 22
