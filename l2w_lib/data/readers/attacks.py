@@ -21,11 +21,11 @@ _NAMES = {
     "original": ("original", "original_text"),
     "attack": ("attack",),
 }
-# TextAttack's ways to mark a word that it changed: `html`, `ansi`, and its default, `file`. A log has one, or none.
+# TextAttack's ways to mark a word that it changed: `file` (its default), `html` and `ansi`. A log has one, or none.
 _MARKS = (
+    re.compile(r"\[\[([^\[\]]*)\]\]"),
     re.compile(r"<font color = \w+>((?:(?!<font color = ).)*?)</font>"),
     re.compile(r"\x1b\[[\d:;]+m()"),
-    re.compile(r"\[\[([^\[\]]*)\]\]"),
 )
 _LINE_BREAKS = ("<SPLIT>", ">>>>")  # what it writes for one now, and what its older versions wrote
 _FIELD = re.compile(r"^[\[<]*(?:font color = \w+>)?([A-Z]\w*)(?:</font>|\]\])?: ", re.MULTILINE)
@@ -63,7 +63,7 @@ def read_attacks(path: str, reader: Mapping[str, Any]) -> Reading:
 def _unmarked(columns: dict[str, list[str]]) -> dict[str, list[str]]:
     """The texts of a TextAttack log, as its model was given them."""
     whole = "".join(text for texts in columns.values() for text in texts)
-    mark = next((mark for mark in _MARKS if mark.search(whole)), _MARKS[-1])
+    mark = max(_MARKS, key=lambda mark: sum(bool(mark.search(text)) for text in columns["text"]))
     line_break = next((token for token in _LINE_BREAKS if token in whole), "\n")
     plain = {
         role: [mark.sub(r"\1", text).replace(line_break, "\n") for text in texts] for role, texts in columns.items()

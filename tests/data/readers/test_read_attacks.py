@@ -80,3 +80,8 @@ def test_a_log_of_text_pairs_is_refused(style, tmp_path):
 def test_the_sample_of_text_pairs_is_refused():
     with pytest.raises(InputError, match="text pairs"):
         read_attacks(str(Path(__file__).parents[2] / "fixtures/inputs/textattack_pairs.csv"), {})
+
+
+def test_what_looks_like_another_style_in_one_text_hides_no_mark(tmp_path):
+    rows = [["\x1b[1m[[good]]", "\x1b[1m[[g00d]]", "1"], ["[[bad]]", "[[b4d]]", "0"]]
+    assert read(tmp_path, lines(LOG, rows=rows))["text"] == ["\x1b[1mg00d", "b4d"]
