@@ -38,6 +38,7 @@ dependencies:
   - transformers=5.17.0
   - pip
   - pip:
+      - anyascii==0.3.3
       - confusable-homoglyphs==3.3.1
       - huggingface-hub==1.33.0
       - peft==0.22.0
@@ -46,4 +47,5 @@ dependencies:
       - regex==2026.12.23
       - sentencepiece==0.2.3
       - symspellpy==6.10.1
+      - wordfreq==3.1.1
       - -e .

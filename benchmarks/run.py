@@ -6,7 +6,7 @@ import sys
 import pandas as pd
 from filelock import FileLock
 
-from benchmarks import hot_paths, transformer, whole_runs
+from benchmarks import hot_paths, tools, transformer, whole_runs
 from benchmarks.common import ROOT
 from l2w_lib.config import unknown
 from l2w_lib.errors import InputError
@@ -22,6 +22,8 @@ FUNCTIONS = [
     transformer.pretrained_attack,
     transformer.pretrained_scoring,
     transformer.hardened_inference,
+    tools.repair_speed,
+    tools.audit_speed,
     whole_runs.demo_profile,
     whole_runs.quick_profile,
 ]

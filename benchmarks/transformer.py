@@ -16,8 +16,8 @@ from l2w_lib.attacks.sources.synonyms import Synonyms
 from l2w_lib.config import Settings
 from l2w_lib.data.corpus import domain_reviews
 from l2w_lib.data.splits import Reviews, sample
-from l2w_lib.data.text import is_word
 from l2w_lib.models.external import ExternalModel
+from l2w_lib.options import LANGUAGE_MODEL
 from l2w_lib.study.attacking import data, substitute_view
 from l2w_lib.study.defending import StudyDefender
 from l2w_lib.validity import SENTIMENT
@@ -39,7 +39,7 @@ def pretrained_attack() -> Iterator[Row]:
         start = time.process_time()
         ours = attack_texts(make_attack(algorithm, S, source), model, kept.texts, kept.labels, 0)
         found[system] = {"seconds": time.process_time() - start, "texts": list(ours["adversarial"])}
-    table = {word: list(filter(is_word, others)) for word, others in source.table.items()}
+    table = {word: source.of(word) for word in source.table}
     task = {"model": S.base, "synonyms": table, "epsilon": S.epsilon, "texts": kept.texts}
     with tempfile.TemporaryDirectory() as folder:
         found |= peers("on_transformer", folder, {**task, "labels": kept.labels.tolist()})
@@ -82,7 +82,8 @@ def hardened_inference() -> Iterator[Row]:
     own = sample(Reviews(books.texts + dvd.texts, np.r_[books.labels, dvd.labels]), 2000, 0)
     torch.set_num_threads(2)
     start = time.perf_counter()
-    whole = HardenedClassifier(base=S.base, random_state=0, device="cpu").fit(own.texts, own.labels)
+    whole = HardenedClassifier(base=S.base, language_model=LANGUAGE_MODEL, random_state=0, device="cpu")
+    whole.fit(own.texts, own.labels)
     yield Row("hardening_fit", "l2w", time.perf_counter() - start, "s")
     torch.set_num_threads(1)
     off = {"restore": False, "false_alarms": None, "tune": False}

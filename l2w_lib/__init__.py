@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         UndefendedClassifier,
         load_model,
     )
+    from l2w_lib.repair.transformer import TextRepair
 
 __all__ = [
     "AdversarialTrainingClassifier",
@@ -29,19 +30,19 @@ __all__ = [
     "SampleShieldingClassifier",
     "SetTrainingClassifier",
     "SimilarDomainAttack",
+    "TextRepair",
     "UndefendedClassifier",
     "load_model",
     "load_reviews",
 ]
+_WITHOUT_TORCH = {"load_reviews": "l2w_lib.data.readers", "TextRepair": "l2w_lib.repair.transformer"}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts without torch."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(
-        importlib.import_module("l2w_lib.data.readers" if name == "load_reviews" else "l2w_lib.estimators"), name
-    )
+    return getattr(importlib.import_module(_WITHOUT_TORCH.get(name, "l2w_lib.estimators")), name)
 
 
 def __dir__() -> list[str]:

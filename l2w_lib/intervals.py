@@ -1,6 +1,7 @@
 """95% intervals: for one accuracy, for differences over reviews and seeds, and for statistics of domain pairs."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -121,3 +122,9 @@ def permutation_p(statistic: Callable[..., float], matrices: list[np.ndarray], r
     if np.isnan(seen := size(np.arange(len(first)))):
         return 1.0
     return (1 + sum(size(rng.permutation(len(first))) >= seen - 1e-12 for _ in range(resamples))) / (1 + resamples)
+
+
+def conformal_bound(ordinary: Iterable[float], chance: float) -> float:
+    """A new value like the ordinary ones lies above it with at most this chance."""
+    values = sorted(ordinary)
+    return values[min(math.ceil((len(values) + 1) * (1 - chance)), len(values)) - 1]

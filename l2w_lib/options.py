@@ -93,13 +93,18 @@ class StepOptions(Options):
     stride: Share = setting(0.05, "Share of a review's words swapped between two gradients (at least one word).")
 
 
-class SourceOptions(PrecisionOptions):
+class SynonymOptions(Options):
     synonym_table: str = setting("counter-fitted", "`counter-fitted`, a JSON file of words' synonyms, or `stand-in`.")
+
+
+class SourceOptions(SynonymOptions, PrecisionOptions):
     masked_lm: str = setting("google-bert/bert-base-uncased", "The model behind `masked_lm` swaps, or `stand-in`.")
 
 
 class AttackOptions(SourceOptions, StepOptions, TokenOptions):
-    candidates: str = setting("neighbors", "`neighbors`, `synonyms`, `masked_lm`, `typos`, `lookalikes`, or your own.")
+    candidates: str = setting(
+        "neighbors", "`neighbors`, `synonyms`, `masked_lm`, `typos`, `lookalikes`, `disguises`, or your own."
+    )
     whole_budget: bool = setting(False, "Go on swapping after the substitute is fooled.")
     every_text: bool = setting(False, "Change at least one word of every text, however short or misjudged.")
     protect_stop_words: bool = setting(False, "Never swap a stop word or a negation, in or out.")
@@ -166,13 +171,15 @@ class PlusOptions(TrainingOptions, StepOptions):
     plus_without: Part | None = setting(None, "Leave one part out, for the ablation.")
 
 
-class CleaningOptions(PrecisionOptions, TokenOptions):
-    repair: bool = setting(True, "Hardening undoes look-alikes, invisible characters and misspellings.")
-    restore: bool = setting(True, "Hardening restores swapped words from their context.")
+class CleaningOptions(SynonymOptions, PrecisionOptions, TokenOptions):
+    repair: bool = setting(True, "Hardening undoes disguised and mistyped words.")
+    protect: tuple[str, ...] = setting((), "Words that hardening never changes.")
+    restore: bool = setting(False, "Hardening puts back the synonym that a language model finds likelier.")
     restore_in_context: bool = setting(True, "False weighs each word alone: the static twin, for the ablation.")
-    false_alarms: Share | None = setting(0.05, "Share of ordinary texts that are flagged; null flags none.", lt=1)
+    false_alarms: Share | None = setting(0.05, "Most ordinary texts that are flagged, as a share; null is none.", lt=1)
     language_model: str | None = setting(
-        LANGUAGE_MODEL, "The masked language model that restores and flags, `stand-in`, or null."
+        None,
+        "A masked language model that flags swapped words, or `stand-in`. Without one, `restore` takes DistilBERT.",
     )
 
 

@@ -57,6 +57,7 @@ SOURCES = {
     "masked_lm": "masked_lm:MaskedLM",
     "typos": "spelling:Typos",
     "lookalikes": "spelling:Lookalikes",
+    "disguises": "spelling:Disguises",
 }
 # A cached step listens here, to learn which other facts than settings its result depends on.
 LOADED: ContextVar[set[str] | None] = ContextVar("loaded", default=None)

@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 
 from l2w_lib.data.lexicon import Lexicon
+from l2w_lib.data.text import NEGATIONS
 
 CANDIDATES = 50  # a word's nearest neighbors, as in TextFooler
-NEGATIONS = frozenset({"no", "not", "never", "nor", "neither", "none", "nothing", "cannot", "hardly", "barely"})
 
 
 @lru_cache(maxsize=1)

@@ -17,7 +17,7 @@ from l2w_lib.config import (
 )
 from l2w_lib.data import download
 from l2w_lib.errors import InputError, InputWarning
-from l2w_lib.options import LANGUAGE_MODEL, STAND_IN, AttackerOptions, BertOptions, DefenderOptions
+from l2w_lib.options import STAND_IN, AttackerOptions, BertOptions, DefenderOptions
 from l2w_lib.profiles import load_settings, parse_overrides
 
 SINGULAR = {"algorithm": "attacks", "architecture": "architectures"}
@@ -90,11 +90,6 @@ def obtainable(s: Settings, synthetic: bool) -> Settings:
             s = s.replace(synonym_table=STAND_IN)
         elif len(s.attacks) > 1 and lacking(download.synonyms_file, "Synonyms were not tried."):
             s = s.replace(attacks=[threat for threat in s.attacks if threat != "synonyms"])
-    if "hardened" in s.defenses and s.language_model == LANGUAGE_MODEL and (s.restore or s.false_alarms):
-        if synthetic:
-            s = s.replace(language_model=STAND_IN)
-        elif lacking(lambda: revision_of(LANGUAGE_MODEL), "Hardening neither restores nor flags swapped words."):
-            s = s.replace(language_model=None)
     if s.pretrained_base == PRETRAINED_BASE and (
         synthetic or lacking(lambda: revision_of(PRETRAINED_BASE), "No pretrained base was tried.")
     ):

@@ -32,6 +32,14 @@ def as_texts(values: Any) -> list[str]:
     return list(map(str, texts))
 
 
+def as_words(values: Any) -> list[str]:
+    """The words to protect from repair."""
+    words = [] if values is None else list(values) if np.iterable(values) else [values]
+    if isinstance(values, str) or not all(isinstance(word, str) for word in words):
+        raise InputError(f'protect cannot be {values!r:.40}. Give a list of words, such as ["fascial"].')
+    return list(map(str, words))
+
+
 def as_labels(values: Any, count: int) -> pd.Series:
     labels = pd.Series(_column(values, "labels"))
     if len(labels) != count:

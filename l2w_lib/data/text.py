@@ -18,6 +18,14 @@ FRAGMENTS = frozenset(
     "wo ca sha gon wan na ta nt n s t d m ll ve re http https www com "  # noqa: SIM905
     "don didn doesn isn wasn aren weren hasn haven hadn couldn wouldn shouldn mustn ain".split()
 )
+NEGATIONS = frozenset(
+    "no not never nor neither none nothing nobody nowhere cannot without hardly barely scarcely "  # noqa: SIM905
+    "non nope nah nada nil naught nought zilch noone "
+    "aint arent cant couldnt didnt doesnt dont hadnt hasnt havent isnt mustnt neednt shant shouldnt wasnt werent wont "
+    "wouldnt".split()
+)
+KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
+BESIDE = {key: row[max(at - 1, 0) : at] + row[at + 1 : at + 2] for row in KEYBOARD for at, key in enumerate(row)}
 # A word that leans on an apostrophe or on other letters cannot be replaced without changing its neighbor.
 LEANS_RIGHT = regex.compile(r"['’]?\w")
 LEANS_LEFT = regex.compile(r"(?<=[\w'’])")
@@ -67,6 +75,18 @@ def tokens(text: str, limit: int | None = None) -> list[str]:
 def is_word(token: str) -> bool:
     """Whether a token in lower case may be swapped, in or out."""
     return bool(LETTERS.fullmatch(token)) and token == token.lower() and token not in FRAGMENTS
+
+
+def is_negation(word: str) -> bool:
+    """For a word in lower case. Hardly any other word ends as `cudnt` does."""
+    return word in NEGATIONS or word.endswith(("n't", "dnt", "snt", "vnt"))
+
+
+def changes_negation(old: str, new: str) -> bool:
+    """Whether swapping these words, in lower case, may add or remove one."""
+    shorter, longer = sorted((old, new), key=len)
+    affix = longer.removesuffix(shorter) if longer.endswith(shorter) else longer.removeprefix(shorter)
+    return is_negation(old) or is_negation(new) or affix in ("un", "in", "im", "non", "dis", "less")
 
 
 def fingerprint(text: str) -> str:

@@ -1,7 +1,6 @@
 """`HardenedClassifier`, which is ours and goes beyond the paper."""
 
-import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -21,38 +20,44 @@ from l2w_lib.errors import InputError
 from l2w_lib.estimators import adapters, storage
 from l2w_lib.estimators.base import frozen_part, threads
 from l2w_lib.estimators.classifiers import BY_DEFENSE, INSIDE, TextClassifier
-from l2w_lib.estimators.wrapping import existing_model, is_name, opened
+from l2w_lib.estimators.wrapping import can_be_cloned, existing_model, is_name, opened
 from l2w_lib.models.base import Packed, TextModel
 from l2w_lib.models.external import ExternalModel
 from l2w_lib.models.head import Head
-from l2w_lib.options import LANGUAGE_MODEL
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class HardenedClassifier(TextClassifier):
-    """Any classifier, behind a repair of spelling and a restoration of swapped words. Ours, and not the paper's.
+    """Any classifier, behind `TextRepair`, with a flag for texts that look tampered with. Ours, and not the paper's.
 
     `base` is what the other classifiers take, or a model that exists already: a checkpoint, one of ours or its folder,
     a pipeline, a function, or `module:name`. It is never changed. `label_map` says what its labels mean, where neither
-    their names nor its answers do. `false_alarms=None` switches flagging off.
+    their names nor its answers do. `false_alarms=None` switches flagging off. With a `language_model`, swapped
+    words are flagged too.
     """
 
     defense = "hardened"
     base: Any = "lstm"
     label_map: Mapping[Any, Any] | None = None
     repair: bool = True
-    restore: bool = True
+    protect: Sequence[str] | None = None
+    restore: bool = False
     false_alarms: float | None = 0.05
     tune: bool = True
-    language_model: str | Path | None = LANGUAGE_MODEL
+    language_model: str | Path | None = None
 
     def __sklearn_clone__(self) -> Self:
-        """scikit-learn's own would forget that the base is fitted."""
-        params = self.get_params(deep=False)
-        return type(self)(base=params.pop("base"), **copy.deepcopy(params))
+        """A clone's base is fitted anew, as scikit-learn expects. Keeping it would leak into a cross-validation."""
+        if not can_be_cloned(self.base):
+            raise InputError(
+                "This base is trained already and cannot be fitted again, so a cross-validation might score it on "
+                "its own training texts. If it has seen none of them, give sklearn.frozen.FrozenEstimator(base)."
+            )
+        return super().__sklearn_clone__()
 
     def _named_settings(self) -> dict[str, Any]:
-        return super()._named_settings() | ({} if is_name(self.base) else {"base": "lstm"})
+        named = super()._named_settings() | {"protect": checks.as_words(self.protect)}
+        return named | ({} if is_name(self.base) else {"base": "lstm"})
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn what the owner's texts are like. Those held out for validation set the flag and judge the adapter."""
@@ -105,6 +110,7 @@ class HardenedClassifier(TextClassifier):
         storage.require_free(folder, self._inputs(base))
         params = self.get_params(deep=False)
         params["label_map"] = self.label_map and {str(old): str(new) for old, new in self.label_map.items()}
+        params["protect"] = list(model.cleaner.s.protect) or None
         if not is_name(self.base):
             params["base"] = base.spec if isinstance(base, ExternalModel) else getattr(base.lexicon, "name", "lstm")
         more: dict[str, Any] = {"habits": model.cleaner.habits._asdict(), "cleaning": model.cleaner.s.model_dump()}

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from l2w_lib.config import Settings
@@ -34,10 +35,21 @@ def is_name(base: Any) -> bool:
     return isinstance(base, str | os.PathLike)
 
 
+def is_saved(base: Any) -> bool:
+    folder = Path(base).expanduser() if is_name(base) else None
+    return bool(folder and (folder / "model.json").is_file() and not (folder / "config.json").exists())
+
+
 def opened(base: Any, device: str) -> Any:
     """A folder that `save` wrote, as its classifier. Anything else stays as it is."""
-    is_saved = is_name(base) and (Path(base).expanduser() / "model.json").is_file()
-    return load_model(base, device) if is_saved and not (Path(base).expanduser() / "config.json").exists() else base
+    return load_model(base, device) if is_saved(base) else base
+
+
+def can_be_cloned(base: Any) -> bool:
+    """Whether it can be fitted anew or is frozen on purpose. A checkpoint is pretrained, as for every classifier."""
+    if not is_name(base):
+        return isinstance(base, BaseEstimator) or hasattr(base, "tokenizer")
+    return isinstance(load_object(str(base)), type) if is_spec(str(base)) else not is_saved(base)
 
 
 def is_unfitted(base: Any) -> bool:
@@ -106,6 +118,7 @@ def existing_model(
     base: Any, train: Reviews, classes: np.ndarray, label_map: Mapping[Any, Any], s: Settings, seed: int
 ) -> Classifier | None:
     """`base`, answering in our class numbers. None if it names a model that is yet to be trained."""
+    base = base.estimator if isinstance(base, FrozenEstimator) else base
     if is_name(base) and str(base) in ("lstm", "tfidf", STAND_IN):
         return None
     if is_name(base) and is_spec(str(base)) and isinstance(load_object(str(base)), type):

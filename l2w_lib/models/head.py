@@ -46,6 +46,9 @@ class Encoder(WordPieces):
         self.device = placed(network, s).device
         self.remembered: dict[bytes, Tensor] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"remembered": {}}  # whose keys spell out the texts that it has read
+
     def _run(self, vectors: Tensor, mask: Tensor) -> Tensor:
         output = self.network(inputs_embeds=vectors.to(self.network.dtype), attention_mask=mask.long())
         if self.last_layer:

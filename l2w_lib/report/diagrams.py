@@ -63,7 +63,7 @@ def hardening() -> Figure:
     boxes = [
         (0, 0, "A text, such as\n“a wondreful picture,\nw3ll acted”", ATTACKED),
         (1, 0, "Repair spelling\n“a wonderful picture,\nwell acted”", DEFENDER),
-        (2, 0, "Restore swaps\n“a wonderful film,\nwell acted”", DEFENDER),
+        (2, 0, "If you name one, a\nlanguage model looks\nfor swapped words", DEFENDER),
         (3, 0, "Your classifier\n(tuned, if that helps)", DEFENDER),
         (1, 1, "Suspicion: how much\nhad to be undone?", DEFENDER),
         (2, 1, "A flag, so that\na person looks", UNATTACKED),

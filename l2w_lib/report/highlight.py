@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from html import escape
 from itertools import pairwise
 
-from l2w_lib.data.text import token_spans
+from l2w_lib.data.text import Span, token_spans
 
 BARS = "▁▂▃▄▅▆▇█"
 
@@ -15,12 +16,31 @@ def swaps_html(original: str, adversarial: str, width: int | None = 16) -> str:
     return steps_html([original, adversarial], width)[0]
 
 
+def _words(text: str, spans: Sequence[Span]) -> list[str]:
+    return [text[begin:end] for begin, end in spans]
+
+
+def _aligned(original: Sequence[str], text: str) -> list[Span]:
+    """What stands in the text for each word of the original, where words were split, joined or added."""
+    spans = [match.span() for match in re.finditer(r"\S+", text)][:4000]
+    found: list[Span] = []
+    for _, first, last, begin, end in SequenceMatcher(None, original, _words(text, spans), False).get_opcodes():
+        stop = spans[end - 1][1] if end else 0
+        if last - first == end - begin:
+            found += spans[begin:end]
+        elif last > first:
+            found += [(spans[begin][0] if end > begin else stop, stop), *[(stop, stop)] * (last - first - 1)]
+        elif found:
+            found[-1] = found[-1][0], stop
+    return [(spans[0][0], found[0][1]), *found[1:]] if spans and found else found
+
+
 def steps_html(versions: Sequence[str], width: int | None = 16) -> list[str]:
     """Each version of a review against the one before it, on one passage: if possible, one that every step changed."""
     spans = [token_spans(text, 2000) for text in versions]
-    if len(set(map(len, spans))) > 1:  # a swap has split a word, as an invisible character does
-        spans = [[match.span() for match in re.finditer(r"\S+", text)][:2000] for text in versions]
-    words = [[text[begin:end] for begin, end in each] for text, each in zip(versions, spans, strict=True)]
+    if len(set(map(len, spans))) > 1:
+        spans = [_aligned(versions[0].split()[:2000], text) for text in versions]
+    words = list(map(_words, versions, spans))
     length = min(map(len, words))
     width = min(width, length // 2) if width and length >= 8 else length
     changed = [[old != new for old, new in zip(*step, strict=False)] for step in pairwise(words)]
@@ -38,13 +58,14 @@ def steps_html(versions: Sequence[str], width: int | None = 16) -> list[str]:
     ]
 
 
-def _marked(before: Sequence[str], text: str, spans: Sequence[tuple[int, int]]) -> str:
+def _marked(before: Sequence[str], text: str, spans: Sequence[Span]) -> str:
     pieces = []
     position = None
     for old, (begin, end) in zip(before, spans, strict=True):
         new = text[begin:end]
+        shown = new if len(new) <= 120 else f"{new[:60]} … {new[-60:]}"
         pieces.append(escape(text[position:begin]) if position else "")
-        pieces.append(f"<del>{escape(old)}</del> <mark><b>{escape(new)}</b></mark>" if old != new else escape(new[:80]))
+        pieces.append(f"<del>{escape(old)}</del> <mark><b>{escape(shown)}</b></mark>" if old != new else escape(shown))
         position = end
     return "".join(pieces)
 

@@ -22,13 +22,12 @@ from l2w_lib.study.preparing import measure, prepare
 from l2w_lib.study.scoring import scored, threat_texts
 from l2w_lib.study.step import Step, step
 
-NO_CLEANING = {"restore": False, "false_alarms": None}
 PARTS: dict[str, dict[str, Any]] = {
-    "repair": {**NO_CLEANING, "tune": False},
-    "repair, restore (static twin)": {"restore_in_context": False, "tune": False},
-    "repair, restore": {"tune": False},
-    "tune (plain fine-tuning)": {**NO_CLEANING, "repair": False},
-    "repair, restore, tune": {},
+    "repair": {"restore": False, "language_model": None, "tune": False},
+    "repair, restore (static twin)": {"restore": True, "restore_in_context": False, "tune": False},
+    "repair, restore": {"restore": True, "tune": False},
+    "tune (plain fine-tuning)": {"restore": False, "language_model": None, "repair": False},
+    "repair, tune": {"restore": False, "language_model": None},  # the default
 }
 
 
@@ -95,20 +94,31 @@ def measure_hardened(s: Settings, trials: Sequence[Trial]) -> pd.DataFrame:
     return results_frame((trial, grades[trial.canonical()]) for trial in trials)
 
 
+def of_changed(shown: pd.DataFrame, flagged: np.ndarray) -> np.ndarray:
+    """Of an attack's texts, only those count that it changed."""
+    changed = shown["words_changed"].to_numpy() > 0
+    return flagged[changed | (not changed.any())]
+
+
 @step(outcome=True, models="large")
 def flags(s: Settings, *fields: str | int) -> np.ndarray:
-    """Whether each text is flagged. Of an attack's texts, only those count that it changed."""
-    changed = threat_texts(s, Trial._make(fields))["words_changed"].to_numpy() > 0
-    return cleaned(s, *fields)["flagged"].to_numpy()[changed | (not changed.any())]
+    return of_changed(threat_texts(s, Trial._make(fields)), cleaned(s, *fields)["flagged"].to_numpy())
 
 
-def flag_table(s: Settings, trials: Sequence[Trial]) -> pd.DataFrame:
-    found = run_cases(flags, s, _cleaned_for(flags, s, trials))
+def flag_table(s: Settings, trials: Sequence[Trial], flag: Step[np.ndarray] = flags) -> pd.DataFrame:
+    distinct = _cleaned_for(flags, s, trials) if flag is flags else [trial.canonical() for trial in trials]
+    found = run_cases(flag, s, distinct)
     rows = []
     for trial in trials:
         flagged = found[trial.canonical()]
         rows.append({**trial._asdict(), "n": len(flagged), "flagged": flagged.mean()})
     return pd.DataFrame(rows).drop(columns=["defense", "architecture"])
+
+
+@step(outcome=True, models="large")
+def rewritten(s: Settings, *fields: str | int) -> np.ndarray:
+    """Whether cleaning changes each text."""
+    return cleaned(s, *fields)["cleaned"].to_numpy() != threat_texts(s, Trial._make(fields))["adversarial"].to_numpy()
 
 
 @dataclass

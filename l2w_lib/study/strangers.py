@@ -10,12 +10,12 @@ from l2w_lib.data.corpus import is_sentiment
 from l2w_lib.experiment.grading import Trial, trials
 from l2w_lib.intervals import Interval, difference
 from l2w_lib.plugins import is_spec
+from l2w_lib.study.fgws import fgws_flags
 from l2w_lib.study.hardening import PARTS, flag_table, measure_hardened
 from l2w_lib.study.preparing import measure
 from l2w_lib.study.tuning import tuned
 
-STRANGERS = tuple(registry.SOURCES)
-ON_THE_SAME_REVIEWS = ("unattacked", "random", "fgsm", "fgsm_whole", "fgsm_reversed", *STRANGERS)
+ON_THE_SAME_REVIEWS = ("unattacked", "random", "fgsm", "fgsm_whole", "fgsm_reversed", *registry.SOURCES)
 # Adversarial training and a vote each take hours of passes through a transformer on a CPU.
 ON_PRETRAINED = ("none", "set_training", "learn2weight")
 
@@ -61,7 +61,14 @@ def ablation_results(s: Settings) -> pd.DataFrame:
 
 
 def flag_results(s: Settings) -> pd.DataFrame:
-    return flag_table(s, hardened_trials(s))
+    """By each way of flagging, which is named in a column `flag`."""
+    cases = hardened_trials(s)
+    found = {
+        "repair": flag_table(s.replace(**PARTS["repair"]), cases),
+        "repair, language model": flag_table(s.replace(**PARTS["repair, restore"]), cases),
+        "word frequencies (FGWS)": flag_table(s.replace(base=s.bases[-1]), cases, fgws_flags),
+    }
+    return pd.concat([table.assign(flag=name) for name, table in found.items()], ignore_index=True)
 
 
 def damage(results: pd.DataFrame, defense: str, threats: Iterable[str], resamples: int) -> Interval:

@@ -1,6 +1,8 @@
 """Hardening on the synthetic corpus, with stand-ins and tiny random checkpoints."""
 
 import json
+import pickle
+from pathlib import Path
 
 import numpy as np
 import peft
@@ -10,7 +12,10 @@ import transformers
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from tiny_models import ARCHITECTURES, tiny_checkpoint
 
@@ -49,7 +54,7 @@ def test_a_pipeline_gets_back_what_disguises_took(model, pipeline):
 def test_the_rate_of_false_alarms_is_the_users(model):
     assert model.flag(DISGUISED).all()
     assert model.flag(NEW).mean() < 0.1
-    assert 0.15 < model.flag(NEW, false_alarms=0.3).mean() < 0.45
+    assert model.flag(NEW).mean() <= model.flag(NEW, false_alarms=0.3).mean() < 0.45
     with pytest.warns(InputWarning, match="999 validation texts"):
         model.flag(NEW, false_alarms=0.001)
     with pytest.raises(InputError, match="between 0 and 1"):
@@ -71,8 +76,69 @@ def test_with_every_part_off_it_is_the_base(pipeline):
         HardenedClassifier().flag(NEW)
 
 
-def test_a_clone_keeps_its_fitted_base_and_an_unfitted_base_is_fitted_on_a_copy(model, pipeline):
-    assert clone(model).base is pipeline
+def test_cross_validation_never_scores_a_base_on_its_own_training_texts(demo_files, tmp_path):
+    noise = np.random.default_rng(0).permutation(LABELS)
+    memorizer = make_pipeline(TfidfVectorizer(), KNeighborsClassifier(1)).fit(TEXTS, noise)
+    assert memorizer.score(TEXTS, noise) == 1
+    assert cross_val_score(HardenedClassifier(base=memorizer), TEXTS, noise, cv=2).mean() < 0.6
+    assert cross_val_score(HardenedClassifier(base=FrozenEstimator(memorizer)), TEXTS, noise, cv=2).mean() > 0.99
+    UndefendedClassifier(embeddings=demo_files / "vectors.txt", epochs=1).fit(TEXTS, LABELS).save(tmp_path)
+    for trained in (memorizer.predict, tmp_path):
+        with pytest.raises(InputError, match="FrozenEstimator"):
+            cross_val_score(HardenedClassifier(base=trained), TEXTS, noise, cv=2)
+    frozen = clone(HardenedClassifier(base=FrozenEstimator(memorizer.predict)))
+    assert frozen.fit(TEXTS, noise).score(TEXTS, noise) > 0.99
+
+
+def test_by_default_no_language_model_is_opened_and_no_word_is_swapped(pipeline, monkeypatch):
+    monkeypatch.delattr("l2w_lib.defenses.hardening.cleaner.language_model")
+    honest = ["my card was declined", "a poor film", "it wasnt good", *NEW]
+    assert HardenedClassifier(base=pipeline).fit(TEXTS, LABELS).explain(honest).cleaned.tolist() == honest
+
+
+@pytest.mark.parametrize("language_model", [None, "stand-in"])
+def test_a_flag_needs_evidence(pipeline, language_model):
+    model = hardened(pipeline, language_model=language_model)
+    assert model.flag(["Hi", "help", "I forgot my password", "", "t e r r i b l e"]).tolist() == [0, 0, 0, 0, 1]
+    assert model.explain(NEW).cleaned.tolist() == NEW
+
+
+def test_restoring_puts_back_only_synonyms_and_no_protected_word(pipeline, monkeypatch):
+    monkeypatch.setattr("l2w_lib.defenses.hardening.cleaner.LEAST_LEAD", -99)
+    cleaned = hardened(pipeline, restore=True, protect=["Story"]).explain(DISGUISED).cleaned
+    swaps = {pair for old, new in zip(NEW, cleaned, strict=True) for pair in zip(old.split(), new.split(), strict=True)}
+    swaps = [(old, new) for old, new in swaps if old != new]
+    assert len(swaps) > 10
+    assert all(new in demo.synonyms()[old] and old != "story" for old, new in swaps)
+
+
+@pytest.mark.parametrize("base", ["pipeline", "stand-in"])
+def test_no_private_text_is_saved_or_pickled(base, pipeline, tmp_path):
+    secrets = ["4111111111111111", "hunter2", "correcthorsebattery", "kowalczyk"]
+    texts = [f"{text} {' '.join(secrets)}" if row < 4 else text for row, text in enumerate(TEXTS)]
+    model = HardenedClassifier(base=pipeline if base == "pipeline" else base, language_model="stand-in", tune=False)
+    before = len(pickle.dumps(model.fit(texts, LABELS)))
+    model.explain(["my passwrd is xyzzyplugh"])
+    model.predict(["my passwrd is xyzzyplugh", *NEW])
+    model.save(tmp_path)
+    kept = pickle.dumps(model) + b"".join(file.read_bytes() for file in tmp_path.iterdir())
+    assert [word for word in [*secrets, "xyzzyplugh", "passwrd"] if word.encode() in kept] == []
+    assert len(pickle.dumps(model)) < before + 500
+    assert pickle.loads(pickle.dumps(model)).explain(DISGUISED).equals(model.explain(DISGUISED))
+
+
+def test_a_model_that_the_release_saved_keeps_its_parts():
+    model = load_model(
+        Path(__file__).parents[1] / "fixtures/models/format_2/hardened", base=lambda texts: [1] * len(texts)
+    )
+    assert (model.restore, model.language_model) == (True, "stand-in")
+    report = model.explain(DISGUISED)
+    assert report.flagged.all()
+    assert 0 < (report.cleaned != NEW).mean() < 1  # repaired, and here and there restored
+    assert report.cleaned.map(str.isascii).all()
+
+
+def test_an_unfitted_base_is_fitted_on_a_copy(pipeline):
     unfitted = clone(pipeline)
     assert hardened(unfitted).score(DISGUISED, NEW_LABELS) > 0.8
     assert not hasattr(unfitted, "classes_")

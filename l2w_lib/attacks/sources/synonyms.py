@@ -9,9 +9,9 @@ from typing import Self
 from pydantic import TypeAdapter
 
 from l2w_lib.data import demo, download
-from l2w_lib.data.text import Span, is_word, normal_form
+from l2w_lib.data.text import Span, changes_negation, is_word, normal_form
 from l2w_lib.errors import InputError
-from l2w_lib.options import STAND_IN, SourceOptions
+from l2w_lib.options import STAND_IN, SynonymOptions
 
 
 @dataclass
@@ -19,7 +19,7 @@ class Synonyms:
     table: Mapping[str, Sequence[str]] = field(repr=False)
 
     @classmethod
-    def from_options(cls, s: SourceOptions) -> Self:
+    def from_options(cls, s: SynonymOptions) -> Self:
         if s.synonym_table == STAND_IN:
             return cls(demo.synonyms())
         path = download.synonyms_file() if s.synonym_table == "counter-fitted" else Path(s.synonym_table).expanduser()
@@ -33,5 +33,10 @@ class Synonyms:
             merged.setdefault(normal_form(word.strip()), []).extend(normal_form(other.strip()) for other in others)
         return cls({word: list(dict.fromkeys(others)) for word, others in merged.items()})
 
+    def of(self, word: str) -> list[str]:
+        """The table lists `nothing` for `something`, and such pairs are left out."""
+        word = normal_form(word)
+        return [other for other in self.table.get(word, ()) if is_word(other) and not changes_negation(word, other)]
+
     def candidates(self, text: str, spans: Sequence[Span]) -> list[list[str]]:
-        return [list(filter(is_word, self.table.get(normal_form(text[start:end]), ()))) for start, end in spans]
+        return [self.of(text[start:end]) for start, end in spans]

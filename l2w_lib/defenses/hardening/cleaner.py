@@ -10,18 +10,22 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from l2w_lib.attacks.sources.synonyms import Synonyms
 from l2w_lib.data.splits import Reviews, sample
-from l2w_lib.data.text import replace_spans
-from l2w_lib.defenses.hardening.repair import Repair, Repaired, count_words
+from l2w_lib.data.text import replace_spans, tokens
 from l2w_lib.defenses.hardening.restore import LanguageModel, Weighed, language_model
 from l2w_lib.errors import InputError, InputWarning
+from l2w_lib.intervals import conformal_bound
 from l2w_lib.models.hub import revision_of
-from l2w_lib.options import STAND_IN, CleaningOptions, PrecisionOptions
+from l2w_lib.options import LANGUAGE_MODEL, STAND_IN, CleaningOptions, PrecisionOptions, SynonymOptions
+from l2w_lib.repair.texts import Repair, Repaired
+from l2w_lib.repair.vocabulary import count_words
 
 CALIBRATED = 300  # validation texts that show what ordinary ones look like
 TEXTS_A_CALL = 128
 LEAST_COVERAGE = 0.6  # of the defender's words must be whole pieces for the language model
-DISGUISE = 5.0  # a look-alike counts as this many doubtful words, since nobody types one by mistake
+DISGUISE = 5.0  # a disguised word counts as this many doubtful words, since nobody types one by mistake
+EVIDENCE = 1.0  # a flag needs this much oddity: one repaired word, or doubts that add up to one
 RESTORED_SHARE = 0.2  # words are restored only in a text that is odder than all but this share of ordinary ones
 LEAST_LEAD = -2.0  # in such a text swaps are commoner than `restore.SWAP_COST` supposes
 
@@ -48,9 +52,25 @@ class Cleaner:
     s: CleaningOptions
     last: dict[str, Examined] = field(default_factory=dict, repr=False)  # so that `flag` after `predict` is free
 
+    def __reduce__(self) -> tuple[type, tuple]:
+        """Without the last texts."""
+        return Cleaner, (self.habits, self.s)
+
     @cached_property
     def repair(self) -> Repair:
-        return Repair(self.habits.counts)
+        return Repair(self.habits.counts, self.s.protect)
+
+    @cached_property
+    def synonyms(self) -> Synonyms:
+        """A language model finds a word's opposite as likely as the word, so only a listed synonym is put back."""
+        is_demo = self.s.language_model == STAND_IN
+        try:
+            return Synonyms.from_options(SynonymOptions(synonym_table=STAND_IN) if is_demo else self.s)
+        except InputError as error:
+            warnings.warn(
+                f"No word is restored, for want of the table of synonyms. {error}", InputWarning, stacklevel=2
+            )
+            return Synonyms({})
 
     def language_model(self) -> LanguageModel | None:
         return _language_model(self.s, self.habits.revision) if self.habits.revision else None
@@ -79,10 +99,9 @@ class Cleaner:
         words = np.array([min(one.words, self.s.max_tokens) for one in found])
         return (np.array([one.oddity for one in found]) - self.habits.oddity * words) / np.sqrt(words + 10)
 
-    def threshold(self, false_alarms: float) -> float:
-        """A new text like the validation texts lies above it with at most this chance (a conformal bound)."""
-        ordinary = sorted(self.habits.suspicion)
-        return ordinary[min(math.ceil((len(ordinary) + 1) * (1 - false_alarms)), len(ordinary)) - 1]
+    def _is_odd(self, texts: Sequence[str], false_alarms: float) -> np.ndarray:
+        has_evidence = np.array([one.oddity >= EVIDENCE for one in self.examine(texts)], bool)
+        return has_evidence & (self.suspicion(texts) > conformal_bound(self.habits.suspicion, false_alarms))
 
     def flag(self, texts: Sequence[str], false_alarms: float | None = None) -> np.ndarray:
         if self.s.false_alarms is None:
@@ -93,20 +112,22 @@ class Cleaner:
         if (needed := math.ceil(1 / false_alarms) - 1) > len(self.habits.suspicion):
             message = f"A rate of {false_alarms:g} false alarms takes {needed} validation texts to set, and there were"
             warnings.warn(f"{message} {len(self.habits.suspicion)}. Expect more.", InputWarning, stacklevel=3)
-        return self.suspicion(texts) > self.threshold(false_alarms)
+        return self._is_odd(texts, false_alarms)
 
     def clean(self, texts: Sequence[str]) -> list[str]:
-        if not self.s.restore:
+        if not (self.s.restore and self.habits.revision):
             return [self.repair(text).text if self.s.repair else text for text in texts]
         cleaned = []
-        odd = self.suspicion(texts) > self.threshold(RESTORED_SHARE)
-        for (repaired, weighed, *_), is_odd in zip(self.examine(texts), odd, strict=True):
+        for found, is_odd in zip(self.examine(texts), self._is_odd(texts, RESTORED_SHARE), strict=True):
+            text = found.repaired.text
+            weighed = found.weighed
             swaps = [
-                (span, rival)
-                for span, rival, lead in zip(weighed.spans, weighed.rivals, weighed.lead, strict=True)
-                if is_odd and lead > LEAST_LEAD
+                ((start, end), rival)
+                for (start, end), rival, lead in zip(weighed.spans, weighed.rivals, weighed.lead, strict=True)
+                if is_odd and lead > LEAST_LEAD and text[start:end].lower() not in self.repair.protect
+                if rival in self.synonyms.of(text[start:end])
             ]
-            cleaned.append(replace_spans(repaired.text, swaps))
+            cleaned.append(replace_spans(text, swaps))
         return cleaned
 
     def report(self, texts: Sequence[str]) -> pd.DataFrame:
@@ -121,7 +142,8 @@ def _language_model(s: CleaningOptions, revision: str | None) -> LanguageModel:
 
 
 def own_options(s: CleaningOptions) -> CleaningOptions:
-    return CleaningOptions(**{name: getattr(s, name) for name in CleaningOptions.model_fields})
+    values = {name: getattr(s, name) for name in CleaningOptions.model_fields}
+    return CleaningOptions(**values | {"language_model": s.language_model or (LANGUAGE_MODEL if s.restore else None)})
 
 
 def learn_habits(train: Reviews, validation: Reviews, s: CleaningOptions, seed: int) -> Habits:
@@ -130,7 +152,7 @@ def learn_habits(train: Reviews, validation: Reviews, s: CleaningOptions, seed: 
     if s.language_model and (s.restore or s.false_alarms):
         revision = STAND_IN if s.language_model == STAND_IN else revision_of(s.language_model)
         known = _language_model(s, revision).pieces.index
-        coverage = sum(count for word, count in counts.items() if word in known) / max(sum(counts.values()), 1)
+        coverage = np.mean([token in known for text in train.texts for token in tokens(text) if token.isalpha()] or 0)
         if coverage < LEAST_COVERAGE:
             revision = None
             warnings.warn(
