@@ -2,16 +2,17 @@
 
 import os
 import pickle
-import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
+import psutil
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -30,12 +31,17 @@ def _router(texts: pd.DataFrame) -> Pipeline:
 
 
 def _processor_seconds(command: list[str], folder: str) -> float:
-    """Of the command and of all that it starts and waits for, from an empty cache."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    """Of the command and of all that it starts, from an empty cache. Its workers are watched, as none is waited for."""
+    seen = {}
     with tempfile.TemporaryDirectory() as cache:
-        subprocess.run(command, cwd=folder, env=os.environ | {"L2W_CACHE": cache}, check=True, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        parent = psutil.Popen(command, cwd=folder, env=os.environ | {"L2W_CACHE": cache}, stdout=subprocess.DEVNULL)
+        while parent.poll() is None:
+            with suppress(psutil.Error):
+                seen.update({one.pid: sum(one.cpu_times()[:2]) for one in (parent, *parent.children(recursive=True))})
+            time.sleep(0.02)
+    if parent.returncode:
+        raise SystemExit(f"{command} failed.")
+    return sum(seen.values())
 
 
 def repair_speed() -> Iterator[Row]:

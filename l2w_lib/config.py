@@ -14,7 +14,8 @@ Architecture = Literal["bert", "lstm", "gru", "cnn", "logreg"]
 Algorithm = Literal["fgsm", "rand_fgsm", "bim", "deepfool", "hotflip", "salient", "triggers", "textfooler"]
 Reading = Literal["counter-fitted swaps", "trained word vectors", "dropout 0.8 and stop at 0.5"]
 
-THREATS = (*get_args(Algorithm), "fgsm_stop", "fgsm_whole", "fgsm_repeated", "fgsm_reversed", *registry.SOURCES)
+FGSM_THREATS = ("fgsm_stop", "fgsm_whole", "fgsm_repeated", "fgsm_reversed")
+THREATS = (*get_args(Algorithm), *FGSM_THREATS, *registry.SOURCES, "padding")
 PAPER_DEFENSES = ("none", "adversarial_training", "distillation", "set_training", "learn2weight")
 STRONG_DEFENSES = ("set_training_strong", "learn2weight_strong")
 CONTROLS = ("mean_delta", "shuffled_delta", "static_twin")
@@ -117,6 +118,7 @@ class Settings(DataOptions, AttackerOptions, DefenderOptions):
     pretrained_base: str | None = setting(
         None, "An encoder that an audit also tries, with a head trained on your file."
     )
+    char_ngrams: bool = setting(False, "An audit also tries a linear model of character n-grams.")
 
     @field_validator("seeds", "domains", "architectures", "defenses", "table2_pairs", "table3_pairs", "table4_pairs")
     @classmethod

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -25,11 +26,16 @@ def around(measured: float, draws: np.ndarray) -> Interval:
     return Interval(float(measured), float(low), float(high))
 
 
-def wilson(correct: np.ndarray) -> Interval:
-    from scipy.stats import binomtest
+def wilson_bounds(right: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each share, and its interval. SciPy's takes one count at a time, and an audit has thousands."""
+    z = NormalDist().inv_cdf(0.975)
+    middle = (right + z**2 / 2) / (n + z**2)
+    half = z * np.sqrt(right * (n - right) / n + z**2 / 4) / (n + z**2)
+    return right / n, np.clip(middle - half, 0, right / n), np.clip(middle + half, right / n, 1)
 
-    bounds = binomtest(int(correct.sum()), len(correct)).proportion_ci(method="wilson")
-    return Interval(float(correct.mean()), float(bounds.low), float(bounds.high))
+
+def wilson(correct: np.ndarray) -> Interval:
+    return Interval(*map(float, wilson_bounds(correct.sum(), np.array(len(correct)))))
 
 
 @lru_cache(maxsize=64)

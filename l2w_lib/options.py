@@ -20,7 +20,7 @@ Fraction = Annotated[float, Number, Field(ge=0, lt=1)]
 Part = Literal["gate", "push", "counts", "swap_loss", "averaging"]
 
 STAND_IN = "stand-in"  # in place of a checkpoint or a download: something small, made for the demo corpus
-BUILT_IN = (None, "lstm", "tfidf", "untrained", STAND_IN)  # never a path, whatever folders of these names there are
+BUILT_IN = (None, "lstm", "tfidf", "ngrams", "untrained", STAND_IN)  # never a path, even if a folder is so named
 LANGUAGE_MODEL = "distilbert/distilbert-base-uncased"
 JUDGES = (  # of an attacked text's similarity, fluency and sentiment
     "sentence-transformers/all-MiniLM-L6-v2",
@@ -61,7 +61,7 @@ class PrecisionOptions(DeviceOptions):
 
 
 class BaseOptions(PrecisionOptions, TokenOptions):
-    base: str = setting("lstm", "The model to defend: `lstm`, `tfidf`, a Hugging Face name or folder, or module:Class.")
+    base: str = setting("lstm", "The model: `lstm`, `tfidf`, `ngrams`, a Hugging Face name or folder, or module:Class.")
     base_set_reviews: Count = setting(200, "On a pretrained base, each perturbation set copies this many reviews.")
 
 

@@ -93,7 +93,7 @@ def load(name: str) -> Any:
 def base_kind(base: str) -> str:
     if base == "lstm":
         return "lstm"
-    return "other" if base == "tfidf" or is_spec(base) else "pretrained"
+    return "other" if base in ("tfidf", "ngrams") or is_spec(base) else "pretrained"
 
 
 def works_on(defense: str, base: str) -> bool:

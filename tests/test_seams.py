@@ -1,6 +1,8 @@
 """A defense, a source of words, an attack, a classifier and a corpus of a user's own: one file each."""
 
+import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -142,3 +144,14 @@ def test_each_part_runs_on_its_own_few_options(lstm, novels):
     options = Learn2WeightOptions(meta_hidden=2, meta_steps=3)
     fitted = fit_learn2weight(model, copies, weight_differences(model, copies, 1, options, 0), options, 0)
     assert len(fitted.history) == 3
+
+
+@pytest.mark.parametrize("base", ["lstm", "tfidf"])
+def test_the_manuals_defense_that_retrains(base, s, tmp_path):
+    manual = (Path(__file__).parents[1] / "docs/extending.md").read_text(encoding="utf-8")
+    [example] = [block for block in re.findall(r"```python\n(.*?)```", manual, re.DOTALL) if "retrained" in block]
+    (tmp_path / "toy_defense.py").write_text(example)
+    cases = trials(s.table3_pairs[:1], [0], ["none", "toy_defense:WordDropout"], ["clean"])
+    plain, retrained = measure(s.replace(base=base), cases).correct
+    assert retrained.mean() > 0.75
+    assert retrained.tolist() != plain.tolist()

@@ -1,7 +1,7 @@
 """Every model's answer to every text. Our models answer in workers, through the cache; the user's answers here."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,18 +16,20 @@ from l2w_lib.defenses.hardening.cleaner import Cleaner, own_options
 from l2w_lib.progress import progress
 from l2w_lib.study.parallel import run_steps
 
-TEXTS_A_CALL = 256  # so that progress shows, and workers share the cleaning
+TEXTS_A_CALL = 256  # so that progress shows, and workers share a language model's work
 
 
 class Answers(NamedTuple):
     predicted: pd.Series  # by text
     seconds: float
     flagged: pd.Series | None = None
+    cleaned: pd.Series | None = None
 
 
-def distinct_texts(tables: Sequence[pd.DataFrame]) -> list[str]:
+def distinct_texts(tables: Sequence[pd.DataFrame], answered: Iterable[str] = ()) -> list[str]:
     """Each once, and by length, so that a batch holds little padding."""
-    return sorted({text for shown in tables for text in shown["adversarial"]}, key=lambda text: (len(text), text))
+    texts = {text for shown in tables for text in shown["adversarial"]} - set(answered)
+    return sorted(texts, key=lambda text: (len(text), text))
 
 
 def _parts(texts: list[str]) -> list[list[str]]:
@@ -53,11 +55,16 @@ def own_cleaned(s: Settings, train: Reviews, validation: Reviews, texts: list[st
     return cleaner.report(texts).set_axis(pd.Index(texts, object)), time.perf_counter() - start
 
 
-def _hardened(recipe: Recipe, cleaned: list[tuple[pd.DataFrame, float]]) -> Answers:
+def _hardened(recipe: Recipe, cleaned: list[tuple[pd.DataFrame, float]], plain: Answers) -> Answers:
+    """Most texts come back as one that the base has answered already: `plain`."""
     report = pd.concat([table for table, _ in cleaned])
-    reader = recipe.defender.build(recipe.defense).reader
-    said, seconds, _ = _timed(reader.predict, report["cleaned"].tolist(), f"scoring {HARDENED}")
-    return Answers(said.set_axis(report.index), seconds + sum(took for _, took in cleaned), report.get("flagged"))
+    model = recipe.defender.build(recipe.defense)
+    known = plain.predicted[:0] if model.tuned else plain.predicted
+    if new := distinct_texts([report.rename(columns={"cleaned": "adversarial"})], known.index):
+        known = pd.concat([known, _timed(model.reader.predict, new, f"scoring {HARDENED}").predicted])
+    said = known.loc[report["cleaned"].tolist()].set_axis(report.index)
+    seconds = plain.seconds * len(said) / len(plain.predicted) + sum(took for _, took in cleaned)
+    return Answers(said, seconds, report.get("flagged"), report["cleaned"])
 
 
 def answers(rows: dict[str, Recipe], texts: dict[str, list[str]]) -> dict[str, Answers]:
@@ -66,19 +73,20 @@ def answers(rows: dict[str, Recipe], texts: dict[str, list[str]]) -> dict[str, A
     for name, (defender, defense) in rows.items():
         own = defender.train, defender.validation
         if defense == HARDENED:
-            tasks[name] = [(own_cleaned, defender.s, (*own, part)) for part in _parts(texts[name])]
+            parts = _parts(texts[name]) if own_options(defender.s).language_model else [texts[name]]
+            tasks[name] = [(own_cleaned, defender.s, (*own, part)) for part in parts]
         elif defender.may_cache(defense):
             tasks[name] = [(own_answers, defender.s, (*own, defense, texts[name]))]
     results = iter(run_steps("scoring", [task for its in tasks.values() for task in its]))
     done = {name: [next(results).opened() for _ in its] for name, its in tasks.items()}
-    found = {}
+    found: dict[str, Answers] = {}
     for name, recipe in rows.items():
         if name in done and recipe.defense != HARDENED:
             found[name] = done[name][0]
             continue
         torch.set_num_threads(recipe.defender.s.jobs if recipe.defender.is_large else 1)
         if recipe.defense == HARDENED:
-            found[name] = _hardened(recipe, done[name])
+            found[name] = _hardened(recipe, done[name], found["none"])
         else:
             found[name] = _timed(recipe.defender.build(recipe.defense).predict, texts[name], f"scoring {name}")
     return found

@@ -55,9 +55,11 @@ def own_attacked(s: Settings, name: str, theirs: Split, own: Split, evade: int |
         own_test = aimed_at(own.test, OWN_ATTACKED)
         shown[threats.OWN + "unattacked"] = untouched(own_test)
         shown |= {threats.OWN + threat: attacker.rewrite(threat, own_test) for threat in s.attacks}
+    # A padded text is mostly of another class, so it would teach a wrong label.
+    for_training = [threat for threat in s.attacks if threat != threats.PADDING] or threats.unpracticed(s)
     return Attacked(
         shown,
-        on_validation=_in_turn(attacker, threats.unpracticed(s), aimed_at(own.validation)),
+        on_validation=_in_turn(attacker, threats.unpracticed(s), aimed_at(own.validation, OWN_ATTACKED)),
         accuracy=len(substitute_view(substitute, theirs.test)) / len(theirs.test),
-        on_training=_in_turn(attacker, list(s.attacks), aimed_at(own.train, EXPORTED)),
+        on_training=_in_turn(attacker, for_training, aimed_at(own.train, EXPORTED)),
     )

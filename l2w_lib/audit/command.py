@@ -24,7 +24,7 @@ GATE_FAILED = 3
 
 def audit(args: argparse.Namespace) -> int:
     settings = args.set if args.jobs is None else [*args.set, f"jobs={args.jobs}"]
-    s = audit_settings(settings, args.task)
+    s = audit_settings(settings, args.task, bool(args.model))
     out = args.out or Path("outputs/runs", args.task)
     gates = checked_gates(args.fail_under, args.max_drop)
     files = {name: getattr(args, name) for name in FILES}
@@ -36,7 +36,7 @@ def audit(args: argparse.Namespace) -> int:
     inputs = [args.target, args.model, args.target_test, *args.attack, *args.adversarial, *s.inputs]
     with staging(out, [notebook], ["report.html"], inputs) as stage:
         print(
-            "Auditing. Files of 2,000 texts take a quarter of an hour, or more with a large model.",
+            "Attacking and scoring. That takes a minute or two, or longer with a large model.",
             file=sys.stderr,
             flush=True,
         )

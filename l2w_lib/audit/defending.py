@@ -22,6 +22,7 @@ from l2w_lib.study.defending import frozen_part, is_cached
 
 OUR_BASE = "our_undefended"  # our own undefended model, where `none` is the user's
 PRETRAINED = "pretrained_base"
+NGRAMS = "char_ngrams"
 HARDENED = "hardened"
 
 
@@ -48,7 +49,8 @@ class AuditDefender(Defender):
         return not (self.theirs or any(map(is_spec, [self.s.base, *all_needs(name)])))
 
     def is_stored(self, name: str) -> bool:
-        return name == "habits" or (self.may_cache(name) and is_cached(self.s, name))
+        is_ngrams = name == "none" and self.s.base == "ngrams"
+        return name == "habits" or (self.may_cache(name) and (is_ngrams or is_cached(self.s, name)))
 
     def obtain(self, name: str) -> Any:
         if not self.is_stored(name):
@@ -72,12 +74,13 @@ class Recipe(NamedTuple):
     defender: AuditDefender
     defense: str
 
-    def fits(self) -> list[tuple[Any, Settings, tuple[Any, ...]]]:
+    def fits(self) -> dict[tuple[str, str], tuple[Any, Settings, tuple[Any, ...]]]:
         """The steps that workers can take ahead, each after its needs. A pretrained base is left to its scorer."""
         defender = self.defender
         names = [name for name in all_needs(self.defense) if name == "habits" or not defender.is_large]
         own = defender.train, defender.validation
-        return [(own_fitted, defender.s, (*own, name)) for name in names if defender.is_stored(name)]
+        s = defender.s
+        return {(s.base, name): (own_fitted, s, (*own, name)) for name in names if defender.is_stored(name)}
 
     def seconds(self) -> float:
         """What it would take to train alone: the base model and the sets count for all that need them."""
@@ -92,12 +95,16 @@ def recipes(inputs: Inputs, s: Settings) -> dict[str, Recipe]:
     ours = AuditDefender(s, *own)
     rows = {"none": Recipe(ours, "none")}
     if inputs.model:
-        rows = {"none": Recipe(AuditDefender(s, *own, inputs.model), "none"), OUR_BASE: rows["none"]}
+        rows["none"] = Recipe(AuditDefender(s, *own, inputs.model), "none")
+        if set(s.defenses) - {"none", HARDENED}:  # what those defenses start from
+            rows[OUR_BASE] = Recipe(ours, "none")
     rows |= {name: Recipe(ours, name) for name in s.defenses if name != "none"}
     if inputs.model and HARDENED in rows:
         rows[HARDENED] = Recipe(AuditDefender(s, *own, tunable(inputs.model, s)), HARDENED)
-    if s.pretrained_base and s.pretrained_base != s.base:
-        rows[PRETRAINED] = Recipe(AuditDefender(s.replace(base=s.pretrained_base), *own), "none")
+    if s.char_ngrams and (inputs.model or s.base != "ngrams"):
+        rows[NGRAMS] = Recipe(AuditDefender(s.replace(base="ngrams"), *own), "none")
+    if s.pretrained_base and (inputs.model or s.pretrained_base != s.base):
+        rows[PRETRAINED] = Recipe(AuditDefender(s.replace(base=s.pretrained_base, bfloat16=True), *own), "none")
     for recipe in rows.values():
         recipe.defender.check(recipe.defense)
     return rows
@@ -107,7 +114,7 @@ def as_estimator(recipe: Recipe, inputs: Inputs) -> TextClassifier | None:
     """None for a model that cannot be saved."""
     s = recipe.defender.s
     users = inputs.model if recipe.defense == HARDENED else None
-    if recipe.defense not in BY_DEFENSE or (base_kind(s.base) == "other" and not users):
+    if recipe.defense not in BY_DEFENSE or (base_kind(s.base) == "other" and s.base != "ngrams" and not users):
         return None
     estimator = BY_DEFENSE[recipe.defense](random_state=s.seeds[0])
     if method := {defense: method for method, defense in METHODS.items()}.get(recipe.defense):

@@ -7,7 +7,7 @@ from l2w_lib.audit import threats
 from l2w_lib.audit.measuring import Audit
 from l2w_lib.audit.pairing import originals_of, paired
 from l2w_lib.errors import counted
-from l2w_lib.intervals import Interval, wilson
+from l2w_lib.intervals import Interval, wilson_bounds
 
 LEAST_CHANGED = 0.5  # of its texts, for one of our attacks to count as a test
 
@@ -29,7 +29,7 @@ def harm_table(audit: Audit, defense: str = "none") -> pd.DataFrame:
             row = audit.row(defense, file, threat)
             lost = drop(audit, defense, file, threat)
             rows.append(
-                {"attack": file, "threat": threat, "kind": threats.kind(threat)}
+                {"attack": file, "threat": threat, "kind": threats.kind(threat), "seen": audit.is_seen(threat)}
                 | row[["n", "accuracy", "low", "high", "balanced_accuracy", "words_changed"]].to_dict()
                 | {"before": row["accuracy"] + lost.measured}
                 | {"drop": lost.measured, "drop_low": lost.low, "drop_high": lost.high}
@@ -52,15 +52,23 @@ def untested(audit: Audit) -> list[str]:
 
 def class_table(audit: Audit) -> pd.DataFrame:
     """The accuracy of every model on each class of every case."""
-    rows = []
+    parts = []
     for row in audit.results.itertuples():
         labels = audit.cases[row.attack, row.threat]["label"].to_numpy()
-        for label in np.unique(labels):
-            right = row.correct[labels == label]
-            key = {"defense": row.defense, "threat": row.threat, "attack": row.attack}
-            figures = dict(zip(("accuracy", "low", "high"), wilson(right), strict=True))
-            rows.append(key | {"label": audit.inputs.classes[label], "n": len(right)} | figures)
-    return pd.DataFrame(rows)
+        present, n = np.unique(labels, return_counts=True)
+        right = np.bincount(labels, row.correct)[present]
+        key = {"defense": row.defense, "threat": row.threat, "attack": row.attack}
+        figures = dict(zip(("accuracy", "low", "high"), wilson_bounds(right, n), strict=True))
+        parts.append(pd.DataFrame(key | {"label": audit.inputs.classes[present], "n": n} | figures))
+    return pd.concat(parts, ignore_index=True)
+
+
+def class_losses(audit: Audit, attack: pd.Series) -> pd.DataFrame:
+    """For a row of `harm_table`: each class's `n`, and its accuracy `before` and `after`. The worst hit comes first."""
+    table = class_table(audit).query("defense == 'none' and attack == @attack.attack").set_index("label")
+    after, before = (table[table["threat"] == name] for name in (attack.threat, threats.untouched_twin(attack.threat)))
+    found = after[["n"]].assign(before=before["accuracy"], after=after["accuracy"])
+    return found.iloc[np.argsort(((found["after"] - found["before"]) * found["n"]).to_numpy(), kind="stable")]
 
 
 def false_alarms(audit: Audit, defense: str = "none") -> np.ndarray:

@@ -1,14 +1,15 @@
 """An audit's answer, in plain words. Its paragraphs are Markdown, with the user's own words escaped."""
 
-from typing import Any
+from difflib import SequenceMatcher
+from typing import Any, cast
 
 import pandas as pd
 
 from l2w_lib.audit import threats
-from l2w_lib.audit.defending import HARDENED, OUR_BASE, PRETRAINED
-from l2w_lib.audit.harm import class_table, drop, false_alarms, harm_table
+from l2w_lib.audit.defending import HARDENED, NGRAMS, OUR_BASE, PRETRAINED
+from l2w_lib.audit.harm import class_losses, class_table, drop, false_alarms, harm_table
 from l2w_lib.audit.measuring import Audit
-from l2w_lib.audit.recommending import UNATTACKED, check_table, objections, recommendation, unpracticed_gain
+from l2w_lib.audit.recommending import CLEAN, UNPRACTICED, changes, check_table, objections, points, recommendation
 from l2w_lib.errors import counted
 from l2w_lib.report import tables
 from l2w_lib.report.escaping import markdown
@@ -21,6 +22,10 @@ VERDICTS = {
     "hurt_by_any_swap": "Swapping words hurts {}, but no attack did clearly better than random swaps.",
     "not_shown": "This test did not show that someone with similar data can fool {}.",
 }
+SEEN = (
+    "**No accuracy of yours is given here.** Your model was probably trained on the texts of your file. Give "
+    "`--target-test` with texts that it has not seen."
+)
 UNEVEN = 0.05  # a class is named if it loses this much more than all texts do
 FAILING = 0.15  # accuracy lost on unperturbed texts, beyond which the model is said to fail on them already
 
@@ -28,6 +33,8 @@ FAILING = 0.15  # accuracy lost on unperturbed texts, beyond which the model is 
 def model_name(audit: Audit, defense: str) -> str:
     if defense == PRETRAINED:
         return f"{tables.model_name(str(audit.s.pretrained_base), 'none')}, with a head trained on your file"
+    if defense == NGRAMS:
+        return "Character n-grams, trained on your file"
     if not audit.inputs.model:
         return tables.DEFENSE_NAMES.get(defense, defense)
     special = {"none": "Your model", HARDENED: "Your model, hardened", OUR_BASE: "Our model, no defense"}
@@ -35,17 +42,28 @@ def model_name(audit: Audit, defense: str) -> str:
     return (ours | special).get(defense, defense)
 
 
+def _telling(table: pd.DataFrame) -> pd.DataFrame:
+    """Rows on texts that the model has seen count only where there are no others of their kind."""
+    return table[table["seen"] == table.groupby("kind")["seen"].transform("min")]
+
+
 def verdict(audit: Audit, defense: str = "none") -> tuple[str, pd.Series]:
     """A key of `VERDICTS`, and the row of `harm_table` that it rests on."""
-    table = harm_table(audit, defense)
+    table = _telling(harm_table(audit, defense))
     clear = table[table["drop_low"] > 0]
-    for kind, name in (("keeps the meaning", "fooled"), ("ready-made", "fooled_by_ready_made")):
-        if len(rows := clear[clear["kind"] == kind]):
+    # Padded spam is still spam. A review or a question with another one added may no longer have its label.
+    faithful = ["keeps the meaning", *([] if audit.inputs.evade is None else ["adds text"])]
+    for kinds, name in ((faithful, "fooled"), (["ready-made"], "fooled_by_ready_made")):
+        if len(rows := clear[clear["kind"].isin(kinds)]):
             return name, rows.iloc[0]
-    for _, row in clear.iterrows():
+    for _, row in clear.sort_values("kind", ascending=False, kind="stable").iterrows():  # word swaps before padding
         if drop(audit, defense, row["attack"], row["threat"].removeprefix(threats.OWN), "random").low > 0:
             return "fooled_loosely", row
     return ("hurt_by_any_swap", clear.iloc[0]) if len(clear) else ("not_shown", table.iloc[0])
+
+
+def points_lost(row: Any) -> str:
+    return f"{100 * row.drop:.1f} ({100 * row.drop_low:.1f} to {100 * row.drop_high:.1f})"
 
 
 def _whose(audit: Audit, row: Any) -> str:
@@ -56,53 +74,53 @@ def _whose(audit: Audit, row: Any) -> str:
 
 def _evasion(audit: Audit, row: pd.Series) -> str:
     label = markdown(audit.inputs.classes[audit.inputs.evade])
+    before = "" if pd.isna(row.before) else f", against {1 - row.before:.1%} unattacked"
+    through = f"**{1 - row.accuracy:.1%} of {label} gets through** with {markdown(threats.method(row.threat))}{before}"
     alarms = false_alarms(audit)
-    before = "" if pd.isna(row.before) else f", against {1 - row.before:.0%} unattacked"
-    return (
-        f"**{1 - row.accuracy:.0%} of {label} gets through** with {markdown(threats.method(row.threat))}{before} "
-        f"({_whose(audit, row)}). **False alarms: {alarms.mean():.1%}**, or {alarms.sum()} of your {len(alarms)} other "
-        "test texts."
-    )
+    if audit.inputs.seen or not len(alarms):
+        return f"{through} ({_whose(audit, row)})."
+    return f"{through} ({_whose(audit, row)}). **False alarms: {alarms.mean():.1%}** of your {len(alarms)} other texts."
 
 
 def _each_kind(audit: Audit) -> list[str]:
     """The most harmful attack of each kind, side by side."""
     lines = []
-    for row in harm_table(audit).drop_duplicates("kind").itertuples():
-        change = f"is **{row.accuracy:.0%}**"
-        if not pd.isna(row.before):
-            lost = f"{100 * row.drop:.0f} points lost, {100 * row.drop_low:.0f} to {100 * row.drop_high:.0f}"
-            change = f"goes from {row.before:.0%} to **{row.accuracy:.0%}** ({lost})"
+    worst = _telling(harm_table(audit)).drop_duplicates("kind")
+    for row in worst.sort_values("kind", key=lambda kinds: kinds.map(threats.KINDS.index)).itertuples():
+        if row.seen:
+            change = f"falls by **{points_lost(row)}** points"
+        elif pd.isna(row.before):
+            change = f"is **{row.accuracy:.1%}**"
+        else:
+            change = f"goes from {row.before:.1%} to **{row.accuracy:.1%}**, a loss of {points_lost(row)} points"
         how = ""
         if row.threat != threats.READY:
-            how = f" ({markdown(threats.method(row.threat))}, {row.words_changed:.0%} of the words)"
+            how = f" ({markdown(threats.method(row.threat))}, {row.words_changed:.1%} of the words)"
         lines.append(f"- {row.kind.capitalize()}{how}: accuracy on {_whose(audit, row)} {change}.")
     return lines
 
 
 def _worst_class(audit: Audit, row: pd.Series) -> list[str]:
-    table = class_table(audit).query("defense == 'none' and attack == @row.attack")
-    after, before = (table[table["threat"] == name] for name in (row.threat, threats.untouched_twin(row.threat)))
-    if len(before) < 2:
+    losses = class_losses(audit, row)
+    worst = losses.iloc[0]
+    if row.seen or len(losses) < 2 or not worst.before - worst.after > row["drop"] + UNEVEN:
         return []
-    losses = before["accuracy"].to_numpy() - after["accuracy"].to_numpy()
-    old = before.iloc[losses.argmax()]
-    new = after.iloc[losses.argmax()]
-    line = (
-        f"- The class **{markdown(old.label)}** suffers most: with {markdown(threats.method(row.threat))}, "
-        f"{round(new.accuracy * new.n)} of {new.n} are right, where {round(old.accuracy * old.n)} were."
-    )
-    return [line] * bool(losses.max() > row["drop"] + UNEVEN)
+    return [
+        f"- The class **{markdown(worst.name)}** suffers most: with {markdown(threats.method(row.threat))}, "
+        f"its {worst.n:.0f} texts go from {worst.before:.1%} to {worst.after:.1%}."
+    ]
 
 
 def _failing_already(audit: Audit) -> list[str]:
+    if audit.inputs.seen:
+        return []
     table = class_table(audit).query("defense == 'none'")
     table = table if audit.inputs.evade is None else table[table["label"] == audit.inputs.classes[audit.inputs.evade]]
     balanced = table.groupby(["threat", "attack"])["accuracy"].mean()
     what = "balanced accuracy" if audit.inputs.evade is None else "share caught"
     return [
-        f"- **It already fails on the unperturbed texts of {markdown(file)}:** its {what} there is {score:.0%}, "
-        f"against {balanced['clean', '']:.0%} on yours. That takes no attack."
+        f"- **It already fails on the unperturbed texts of {markdown(file)}:** its {what} there is {score:.1%}, "
+        f"against {balanced['clean', '']:.1%} on yours. That takes no attack."
         for (threat, file), score in balanced.items()
         if threat in ("unperturbed", "original") and score < balanced["clean", ""] - FAILING
         if file not in audit.inputs.recipes
@@ -113,13 +131,16 @@ def _judged(audit: Audit, defense: str) -> str:
     name = markdown(model_name(audit, defense))
     where = f" It is saved in `{audit.folders[defense]}/`." if defense in audit.folders else ""
     if reasons := objections(audit, defense):
-        return f"- {name}: not recommended, since {markdown('; '.join(reasons))}.{where}"
-    clean = check_table(audit)[UNATTACKED["clean"]]
-    return (
-        f"- {name}: it passes every check below. Under attacks that it did not practice on it gains "
-        f"{unpracticed_gain(audit, defense):+.2f}. It scores {clean[defense]:.0%} on your clean texts, against "
-        f"{clean['none']:.0%}.{where}"
+        unfair = " Texts that your model has seen favor yours." if audit.inputs.seen and defense != HARDENED else ""
+        return f"- {name}: not recommended, since {markdown('; '.join(reasons))}.{unfair}{where}"
+    gain = f"Under attacks that it did not practice on it gains {points(changes(audit, defense)[UNPRACTICED])}."
+    clean = check_table(audit).loc[CLEAN]
+    honest = (
+        ""
+        if audit.inputs.seen
+        else f" It scores {clean[defense]:.1%} on your clean texts, against {clean['none']:.1%}."
     )
+    return f"- {name}: it passes every check below. {gain}{honest}{where}"
 
 
 def _advice(audit: Audit) -> list[str]:
@@ -128,14 +149,52 @@ def _advice(audit: Audit) -> list[str]:
     return [lead, "\n".join(_judged(audit, name) for name in audit.finalists)] if audit.finalists else []
 
 
+def _strongest_case(audit: Audit) -> list[str]:
+    note = "The attacker had a part of your own file. That is the strongest case: no data is more similar."
+    return [note] if audit.inputs.one_file else []
+
+
 def answer(audit: Audit) -> str:
     name, row = verdict(audit)
     who = "your classifier" if audit.inputs.model else "a classifier trained on your data"
-    paragraphs = [_evasion(audit, row)] if audit.inputs.evade is not None else []
+    paragraphs = [] if audit.inputs.evade is None or row.seen else [_evasion(audit, row)]
     paragraphs.append(f"**{VERDICTS[name].format(who)}**")
+    if audit.inputs.seen:
+        paragraphs.append(SEEN)
     paragraphs.append("\n".join([*_each_kind(audit), *_worst_class(audit, row), *_failing_already(audit)]))
-    if audit.inputs.one_file:
-        paragraphs.append(
-            "The attacker had a part of your own file. That is the strongest case: no data is more similar."
-        )
-    return "\n\n".join(paragraphs + _advice(audit))
+    return "\n\n".join([*paragraphs, *_strongest_case(audit), *_advice(audit)])
+
+
+def _changed_words(original: str, cleaned: str) -> str:
+    old, new = original.split(), cleaned.split()
+    _, first, last, begin, end = next(
+        step for step in SequenceMatcher(None, old, new, False).get_opcodes() if step[0] != "equal"
+    )
+    return f"“{markdown(' '.join(old[first:last])[:40])}” to “{markdown(' '.join(new[begin:end])[:40])}”"
+
+
+def rewriting(audit: Audit) -> str:
+    """What hardening does to honest text."""
+    found = cast(pd.DataFrame, audit.rewritten)
+    opening = f"**It rewrote {len(found)} of your {len(audit.inputs.target.test)} honest test texts**"
+    if found.empty:
+        return f"{opening}."
+    examples = ", ".join(map(_changed_words, found["original"][:3], found["cleaned"][:3]))
+    fixed, broken = (found["after"] & ~found["before"]).sum(), (found["before"] & ~found["after"]).sum()
+    return f"{opening}, such as {examples}. That fixed {counted(fixed, 'answer')} and broke {broken}."
+
+
+def before_and_after(audit: Audit) -> str:
+    """The answer of `l2w harden`."""
+    scores = check_table(audit)
+    found = changes(audit, HARDENED)
+    lines = []
+    for title in [CLEAN, *(threats.method(threat) for threat in (*audit.s.attacks, threats.READY))]:
+        if title in found:
+            figures = "" if audit.inputs.seen else f"{scores['none'][title]:.1%} → **{scores[HARDENED][title]:.1%}**, "
+            lines.append(f"- {markdown(title.capitalize())}: {figures}{points(found[title])}")
+    title = (
+        "**Accuracy before and after hardening.** The attacks are on texts that the attacker's own model gets right."
+    )
+    opening = [title, *([SEEN] if audit.inputs.seen else [])]
+    return "\n\n".join([*opening, "\n".join(lines), rewriting(audit), *_advice(audit), *_strongest_case(audit)])

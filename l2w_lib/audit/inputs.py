@@ -40,6 +40,11 @@ class Inputs:
     ready_made: dict[str, pd.DataFrame] = field(default_factory=dict)  # files of attacks, and each recipe in them
 
     @property
+    def seen(self) -> bool:
+        """Whether the user's model was probably trained on the test texts."""
+        return bool(self.model) and not self.files["your test texts"]
+
+    @property
     def recipes(self) -> set[str]:
         """Those of `ready_made` that are only a part of a file."""
         return self.ready_made.keys() - set(self.files.get("ready-made attacks", []))
@@ -130,7 +135,7 @@ def load_inputs(
         external.classes = len(classes)
         if not test_name:
             warnings.append(
-                f"Your model has probably seen {own} in training, so its clean accuracy here may be too high. Give "
+                f"Your model has probably seen {own} in training, so figures on those texts flatter it. Give "
                 "--target-test with texts that it has not seen."
             )
 

@@ -3,6 +3,8 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -42,15 +44,20 @@ class Audit:
     folders: dict[str, str]  # where a defense is saved
     cases: Cases
     flagged: dict[tuple[str, str], np.ndarray]  # by hardening, for each case
+    rewritten: pd.DataFrame | None  # the user's test texts that hardening changes
     not_run: list[str]  # attacks that were asked for, and whose download failed
 
-    @property
-    def best(self) -> str | None:
-        return self.finalists[0] if self.finalists else None
+    def is_seen(self, threat: str) -> bool:
+        """Whether it is made from texts that the user's model was probably trained on."""
+        is_own = threat == "clean" or threat.startswith(threats.OWN)
+        return self.inputs.seen and threat not in ("original", threats.READY) and (is_own or self.inputs.one_file)
+
+    @cached_property
+    def _rows(self) -> dict[tuple[str, str, str], pd.Series]:
+        return {(row["defense"], row["attack"], row["threat"]): row for _, row in self.results.iterrows()}
 
     def row(self, defense: str, attack: str, threat: str) -> pd.Series:
-        key = self.results[["defense", "attack", "threat"]]
-        return self.results[(key == (defense, attack, threat)).all(axis=1)].iloc[0]
+        return self._rows[defense, attack, threat]
 
 
 def _cases(inputs: Inputs, attackers: dict[str, Attacked]) -> Cases:
@@ -94,7 +101,7 @@ def _graded(name: str, recipe: Recipe, said: Answers, cases: Cases, validation: 
 def _attack_and_train(inputs: Inputs, rows: dict[str, Recipe], s: Settings) -> dict[str, Attacked]:
     aim = inputs.target, inputs.evade, inputs.one_file
     attacks = [(own_attacked, s, (name, theirs, *aim)) for name, theirs in inputs.attackers.items()]
-    fits = {task[2][-1]: task for recipe in rows.values() for task in recipe.fits()}
+    fits = {key: task for recipe in rows.values() for key, task in recipe.fits().items()}
     done = [result.opened() for result in run_steps("attacking and training", [*attacks, *fits.values()])]
     return dict(zip(inputs.attackers, done, strict=False))
 
@@ -104,7 +111,10 @@ def _examples(inputs: Inputs, cases: Cases, results: pd.DataFrame, s: Settings) 
     said = results.set_index(["defense", "attack", "threat"])["predicted"]
     parts = []
     for (file, threat), shown in cases.items():
-        if threat.removeprefix(threats.OWN) in (*s.attacks, threats.READY) and file not in inputs.recipes:
+        if (
+            threat.removeprefix(threats.OWN) in (*s.attacks, threats.READY, "fgsm_reversed")
+            and file not in inputs.recipes
+        ):
             answers = {
                 prefix + column: pd.Series(inputs.classes[said[defense, file, its]], shown.index, object)
                 for defense, prefix in (("none", ""), (HARDENED, f"{HARDENED}_"))
@@ -113,6 +123,18 @@ def _examples(inputs: Inputs, cases: Cases, results: pd.DataFrame, s: Settings) 
             }
             parts.append(shown.assign(attack=file, threat=threat, label=inputs.classes[shown["label"]], **answers))
     return pd.concat(parts, ignore_index=True)
+
+
+def _rewritten(inputs: Inputs, recipe: Recipe, said: dict[str, Answers]) -> pd.DataFrame:
+    """`original` and `cleaned`, and whether the model is right `before` and `after` that change."""
+    shown = untouched(inputs.target.test)
+    shown["cleaned"] = cast(pd.Series, said[HARDENED].cleaned).loc[shown["original"].tolist()].to_numpy()
+    shown = shown[shown["cleaned"] != shown["original"]]
+    texts = shown["original"].tolist()
+    model = recipe.defender.build(HARDENED)
+    before = model.reader.predict(texts) if model.tuned else said["none"].predicted.loc[texts].to_numpy()
+    after = said[HARDENED].predicted.loc[texts].to_numpy()
+    return shown[["original", "cleaned"]].assign(before=before == shown["label"], after=after == shown["label"])
 
 
 @one_thread()
@@ -138,10 +160,11 @@ def run_audit(inputs: Inputs, s: Settings) -> Audit:
     results = pd.concat(parts, ignore_index=True)
     costs = results.groupby("defense", sort=False)[["seconds", "validation", "speed"]].first()
     ours = costs["validation"].drop(["none", OUR_BASE], errors="ignore").dropna()
-    finalists = [HARDENED] * bool(inputs.model and HARDENED in rows) + ([ours.idxmax()] if len(ours) else [])
-    folders = dict(
-        zip(reversed(finalists), ("model", "hardened"), strict=False)
-    )  # `model/` opens on its own, if any does
+    finalists = [HARDENED] if inputs.model and HARDENED in rows else []
+    if len(ours):
+        finalists.append(ours.idxmax())
+    # `model/` opens on its own, if any does.
+    folders = dict(zip(reversed(finalists), ("model", "hardened"), strict=False))
     models = {folder: as_estimator(rows[name], inputs) for name, folder in folders.items()}
     flagged = results.dropna(subset="flagged").set_index(["attack", "threat"])["flagged"]
     likeness = {
@@ -162,5 +185,6 @@ def run_audit(inputs: Inputs, s: Settings) -> Audit:
         folders={name: folder for name, folder in folders.items() if models[folder]},
         cases=cases,
         flagged=flagged.to_dict(),
+        rewritten=_rewritten(inputs, rows[HARDENED], said) if HARDENED in rows else None,
         not_run=[threat for threat in wanted if threat not in s.attacks],
     )

@@ -13,7 +13,8 @@ def paired(first: np.ndarray, second: np.ndarray, originals: Sequence[str], resa
     differences = pd.Series(first.astype(float) - second.astype(float))
     groups = differences.groupby(np.array(originals, object)).agg(["sum", "size"]).to_numpy()
     rng = np.random.default_rng(0)
-    draws = np.array([groups[rng.integers(len(groups), size=len(groups))].sum(0) for _ in range(resamples)])
+    kinds, counts = np.unique(groups, axis=0, return_counts=True)  # few, since answers are right or wrong
+    draws = rng.multinomial(len(groups), counts / len(groups), resamples) @ kinds
     return around(differences.mean(), draws[:, 0] / draws[:, 1])
 
 

@@ -9,7 +9,6 @@ from l2w_lib.config import (
     CONTROLS,
     DEFAULT_VECTORS,
     PAPER_DEFENSES,
-    PLUS,
     PLUS_CONTROLS,
     STRONG_CONTROLS,
     DataOptions,
@@ -22,20 +21,20 @@ from l2w_lib.profiles import load_settings, parse_overrides
 
 SINGULAR = {"algorithm": "attacks", "architecture": "architectures"}
 READ = {"profile", "seeds", "attacks", "architectures", "defenses", "max_reviews", "test_share", "resamples"}
-READ |= {"jobs", "pretrained_base"}
+READ |= {"jobs", "pretrained_base", "char_ngrams"}
 READ |= {*DataOptions.model_fields, *AttackerOptions.model_fields, *DefenderOptions.model_fields}
 
 NOT_THE_STUDYS = {"whole_budget": False, "practice_as_attacker": False, "portable": False, "every_text": True}
 PRETRAINED_BASE = "intfloat/e5-small-v2"
-ATTACKS = ["fgsm", "synonyms", "typos", "lookalikes"]
+ATTACKS = ["fgsm", "synonyms", "typos", "lookalikes", "disguises", "padding"]
 TASKS: dict[str | None, dict[str, Any]] = {
     None: {"attacks": ["fgsm"]},
-    "audit": {"attacks": ATTACKS, "pretrained_base": PRETRAINED_BASE},
+    "audit": {"attacks": ATTACKS, "pretrained_base": PRETRAINED_BASE, "char_ngrams": True},
     "harden": {"attacks": ATTACKS, "defenses": ["hardened"]},
 }
 
 
-def audit_settings(entries: Sequence[str], task: str | None = None) -> Settings:
+def audit_settings(entries: Sequence[str], task: str | None = None, has_model: bool = False) -> Settings:
     """The `paper` profile, with one seed and an LSTM substitute. A task is a command, and brings its own defaults."""
     if task not in TASKS:
         raise InputError(f"The task cannot be {task!r}. Give audit or harden.")
@@ -49,11 +48,12 @@ def audit_settings(entries: Sequence[str], task: str | None = None) -> Settings:
     s = load_settings("paper", defaults | given)
     if task == "harden" and s.defenses != ("hardened",):
         raise InputError("`l2w harden` trains no other defense. Leave that setting out, or use `l2w audit`.")
-    if task and "defenses" in given and "pretrained_base" not in given:
-        s = s.replace(pretrained_base=None)
-    if task != "harden" and "defenses" not in given:
-        usual = [name for name in (*PAPER_DEFENSES, PLUS) if registry.works_on(name, s.base)]
-        s = s.replace(defenses=[*usual, "hardened"] if task else usual)
+    if "defenses" in given:  # then the user says what is compared
+        s = s.replace(pretrained_base=given.get("pretrained_base"), char_ngrams=given.get("char_ngrams", False))
+    elif task != "harden":
+        # The paper's defenses change the weights of a model of ours.
+        usual = [name for name in PAPER_DEFENSES if registry.works_on(name, s.base) and not has_model]
+        s = s.replace(defenses=list(dict.fromkeys(["none", *usual, *(["hardened"] if task else [])])))
     if unread := sorted(given.keys() - READ):
         raise InputError(f"An audit does not use the setting {unread[0]}, which is for `l2w run`. Leave it out.")
     if len(s.seeds) > 1 or len(s.architectures) > 1 or not s.attacks:
@@ -90,8 +90,11 @@ def obtainable(s: Settings, synthetic: bool) -> Settings:
             s = s.replace(synonym_table=STAND_IN)
         elif len(s.attacks) > 1 and lacking(download.synonyms_file, "Synonyms were not tried."):
             s = s.replace(attacks=[threat for threat in s.attacks if threat != "synonyms"])
-    if s.pretrained_base == PRETRAINED_BASE and (
-        synthetic or lacking(lambda: revision_of(PRETRAINED_BASE), "No pretrained base was tried.")
+    if s.pretrained_base == PRETRAINED_BASE and synthetic:
+        warnings.warn("No pretrained base was tried on these synthetic texts.", InputWarning, stacklevel=2)
+        s = s.replace(pretrained_base=None)
+    if s.pretrained_base == PRETRAINED_BASE and lacking(
+        lambda: revision_of(PRETRAINED_BASE), "No pretrained base was tried."
     ):
         s = s.replace(pretrained_base=None)
     return s

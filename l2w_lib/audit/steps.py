@@ -5,11 +5,10 @@ import warnings
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
-import joblib
-
 from l2w_lib.cache import Slot, digest
 from l2w_lib.config import Settings
 from l2w_lib.data.corpus import vectors_digest
+from l2w_lib.data.splits import Reviews, Split
 from l2w_lib.errors import InputWarning
 from l2w_lib.study.step import Step
 
@@ -28,11 +27,17 @@ class Noted(NamedTuple, Generic[T]):
         return self.value
 
 
+def _as_json(argument: Any) -> Any:
+    if isinstance(argument, Split):
+        return list(map(_as_json, vars(argument).values()))
+    return [argument.texts, argument.labels.tolist()] if isinstance(argument, Reviews) else argument
+
+
 class OwnStep(Step[Noted[T]]):
     """Its arguments hold the texts themselves, where a step of the study names a domain."""
 
     def slot(self, s: Settings, arguments: tuple[Any, ...]) -> Slot:
-        return Slot(self.name, digest([self.key, self.code, joblib.hash(arguments, "sha1"), vectors_digest(s)]))
+        return Slot(self.name, digest([self.key, self.code, list(map(_as_json, arguments)), vectors_digest(s)]))
 
 
 def own_step(function: Callable[..., T]) -> OwnStep[T]:

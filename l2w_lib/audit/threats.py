@@ -6,7 +6,9 @@ from l2w_lib.experiment.attacker import is_source
 OWN = "own_"  # before a threat that was made from the user's own test texts
 READY = "adversarial"  # from a file of ready-made attacks, whose originals are `original`
 CONTROLS = ("random", "fgsm_reversed")
-KEEP_MEANING = ("synonyms", "typos", "lookalikes")  # a reader understands these texts as before
+KEEP_MEANING = ("synonyms", "typos", "lookalikes", "disguises")  # a reader understands these texts as before
+PADDING = "padding"
+KINDS = ("keeps the meaning", "ready-made", "adds text", "loose")
 TITLES = {
     "clean": "your own test texts",
     "unperturbed": "their test texts, unperturbed",
@@ -17,7 +19,12 @@ TITLES = {
     "original": "the originals of the ready-made attacks",
     READY: "the ready-made attacks",
 }
-METHODS = {"fgsm": "word swaps", "lookalikes": "look-alikes", READY: "ready-made attacks"}
+METHODS = {
+    "fgsm": "word swaps",
+    "lookalikes": "look-alikes",
+    "masked_lm": "a language model's swaps",
+    READY: "ready-made attacks",
+}
 
 
 def unpracticed(s: Settings) -> list[str]:
@@ -41,6 +48,8 @@ def title(threat: str) -> str:
 def kind(threat: str) -> str:
     if threat == READY:
         return "ready-made"
+    if threat.removeprefix(OWN) == PADDING:
+        return "adds text"
     return "keeps the meaning" if threat.removeprefix(OWN) in KEEP_MEANING else "loose"
 
 

@@ -33,9 +33,12 @@ class NoDefense(Defense):
 
     def fit(self, defender: "Defender", seed: int) -> Classifier:
         from l2w_lib.models.head import Encoder, train_head
+        from l2w_lib.models.ngrams import train_ngrams
         from l2w_lib.models.training import train_classifier
 
         base = defender.s.base
+        if base == "ngrams":
+            return train_ngrams(defender.train, seed)
         if registry.base_kind(base) == "other":
             return train_tfidf(defender.train) if base == "tfidf" else train_users(base, defender.train, seed)
         lexicon = cast(Encoder, defender.lexicon)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from l2w_lib import registry
 from l2w_lib.data.splits import Reviews
-from l2w_lib.defenses.base import all_needs, defense_named
+from l2w_lib.defenses.base import NoDefense, all_needs, defense_named
 from l2w_lib.errors import InputError, InputWarning
 from l2w_lib.options import TUNED, DefenderOptions
 from l2w_lib.seeding import derive
@@ -41,6 +41,10 @@ class Defender:
     @property
     def sets(self) -> Any:
         return self.build("sets")
+
+    def retrained(self, train: Reviews, seed: int) -> Any:
+        """A new model of the base's kind, trained on other texts."""
+        return NoDefense().fit(Defender(self.lexicon, train, self.validation, self.attack, self.s, seed), seed)
 
     def tuned(self, setting: str) -> Any:
         return getattr(self.s, setting) or TUNED[setting]

@@ -23,6 +23,7 @@ from l2w_lib.estimators.base import ESTIMATOR_SETTINGS, TextEstimator, frozen_pa
 from l2w_lib.models.base import TextModel
 from l2w_lib.models.classifier import Classifier
 from l2w_lib.models.head import Encoder
+from l2w_lib.models.ngrams import Ngrams
 from l2w_lib.options import BUILT_IN, TUNED, BaseOptions, Options, StepOptions
 
 INSIDE = "base"  # the folder in which a hardened model keeps a classifier of ours that it only asks
@@ -31,7 +32,7 @@ METHODS = {"paper": "learn2weight", "strong": "learn2weight_strong", "plus": PLU
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class TextClassifier(ClassifierMixin, TextEstimator):
-    """`base` is the model to defend: `lstm`, `tfidf`, a Hugging Face encoder or classifier, or `module:Class`."""
+    """`base` is the model to defend: `lstm`, `tfidf`, `ngrams`, a Hugging Face checkpoint, or `module:Class`."""
 
     defense: ClassVar[str]
     base: str | Path = "lstm"
@@ -79,13 +80,13 @@ class TextClassifier(ClassifierMixin, TextEstimator):
     @property
     def is_whole(self) -> bool:
         """Whether what `save` writes can be opened without giving anything again."""
-        return isinstance(self._weights, TextModel)
+        return isinstance(self._weights, TextModel | Ngrams)
 
     def save(self, folder: str | Path) -> None:
         """Write safetensors and JSON, word vectors included. A pretrained base is named, with its revision."""
         check_is_fitted(self)
         model = self._weights
-        if not isinstance(model, TextModel):
+        if not isinstance(model, TextModel | Ngrams):
             raise InputError(f"A model on the base {self.base} has no weights that can be saved without pickle.")
         storage.require_free(Path(folder).expanduser(), self._inputs(model))
         saved = storage.Saved(type(self).__name__, self.get_params(), self.classes_, model)
@@ -195,7 +196,7 @@ def load_model(folder: str | Path, device: str = "auto", base: Any = None) -> Te
     folder = Path(folder).expanduser()
     moved = str(base) if isinstance(base, str | os.PathLike) else None
     saved = storage.load(folder, device, moved)
-    if base is not None and saved.model and not (moved and isinstance(saved.model.lexicon, Encoder)):
+    if base is not None and saved.model and not (moved and isinstance(getattr(saved.model, "lexicon", None), Encoder)):
         raise InputError(f"The model in {folder} is whole, and would not use `base`. Leave that out.")
     kind = {known.__name__: known for known in BY_DEFENSE.values()}.get(saved.estimator, UndefendedClassifier)
     # A user's subclass opens as a plain classifier with the same weights.

@@ -24,6 +24,7 @@ from l2w_lib.estimators.wrapping import can_be_cloned, existing_model, is_name, 
 from l2w_lib.models.base import Packed, TextModel
 from l2w_lib.models.external import ExternalModel
 from l2w_lib.models.head import Head
+from l2w_lib.models.ngrams import Ngrams
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -104,7 +105,7 @@ class HardenedClassifier(TextClassifier):
         """A user's function or pipeline is only named. An adapter is also written to `adapter/`, for PEFT."""
         model = self._hardened
         base = model.base
-        if not isinstance(base, TextModel | ExternalModel):
+        if not isinstance(base, TextModel | Ngrams | ExternalModel):
             raise InputError(f"A model on the base {self.base} has no weights that can be saved without pickle.")
         folder = Path(folder).expanduser()
         storage.require_free(folder, self._inputs(base))
@@ -112,7 +113,11 @@ class HardenedClassifier(TextClassifier):
         params["label_map"] = self.label_map and {str(old): str(new) for old, new in self.label_map.items()}
         params["protect"] = list(model.cleaner.s.protect) or None
         if not is_name(self.base):
-            params["base"] = base.spec if isinstance(base, ExternalModel) else getattr(base.lexicon, "name", "lstm")
+            params["base"] = (
+                base.spec
+                if isinstance(base, ExternalModel)
+                else getattr(getattr(base, "lexicon", None), "name", "lstm")
+            )
         more: dict[str, Any] = {"habits": model.cleaner.habits._asdict(), "cleaning": model.cleaner.s.model_dump()}
         if (language_model := model.cleaner.s.language_model) and model.cleaner.habits.revision:
             more["cleaning"]["language_model"] = storage.lasting_name(language_model)
@@ -127,7 +132,7 @@ class HardenedClassifier(TextClassifier):
             more["adapter"] = {"before": model.adapter.before, "after": model.adapter.after}
             arrays = model.adapter.weights | model.adapter.head.weights
             exported = adapters.for_peft(base, model.adapter)
-        weights = base if isinstance(base, TextModel) else None
+        weights = None if isinstance(base, ExternalModel) else base
         saved = storage.Saved("HardenedClassifier", params, self.classes_, weights, more, arrays)
         storage.save(folder, saved, exported)
 
@@ -135,7 +140,7 @@ class HardenedClassifier(TextClassifier):
     def is_whole(self) -> bool:
         base = self._hardened.base
         if not isinstance(base, ExternalModel):
-            return isinstance(base, TextModel)
+            return isinstance(base, TextModel | Ngrams)
         return base.is_checkpoint or (isinstance(base.given, TextClassifier) and base.given.is_whole)
 
     def _inputs(self, base: Any) -> list[object]:

@@ -21,6 +21,7 @@ from l2w_lib.files import in_the_way, refuse_to_change, remove, write_atomically
 from l2w_lib.models.base import Packed, TextModel
 from l2w_lib.models.head import Encoder
 from l2w_lib.models.hub import comparable
+from l2w_lib.models.ngrams import Ngrams
 
 FORMAT_VERSION = 2
 WEIGHTS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
@@ -35,7 +36,7 @@ class Saved(NamedTuple):
     estimator: str
     params: dict[str, Any]
     classes: np.ndarray
-    model: TextModel | None  # None for a user's own, which is only named
+    model: TextModel | Ngrams | None  # None for a user's own, which is only named
     more: dict[str, Any] = {}  # what a defense keeps beside the model
     arrays: dict[str, np.ndarray] = {}
 
@@ -107,7 +108,10 @@ def save(folder: Path, saved: Saved, adapter: Mapping[str, bytes] | None = None)
             raise in_the_way(folder / name)
     arrays = {MORE + name: array for name, array in saved.arrays.items()}
     layers: dict[str, Any] = {}
-    if saved.model:
+    if isinstance(saved.model, Ngrams):
+        layers = {"kind": "ngrams", "ngrams": saved.model.ngrams}
+        arrays |= {name: getattr(saved.model, name) for name in ("idf", "weight", "bias")}
+    elif saved.model:
         packed = saved.model.pack()
         frozen, vectors = _frozen_part(saved.model.lexicon)
         layers = {"kind": packed.kind, "shape": packed.shape, "max_tokens": saved.model.lexicon.max_tokens, **frozen}
@@ -148,7 +152,9 @@ def _description(folder: Path) -> dict[str, Any]:
     raise InputError(f"{folder / 'model.json'} is damaged or was edited. Copy the model again, or save it again.")
 
 
-def _model(found: dict[str, Any], weights: dict[str, np.ndarray], device: str) -> TextModel:
+def _model(found: dict[str, Any], weights: dict[str, np.ndarray], device: str) -> TextModel | Ngrams:
+    if found["kind"] == "ngrams":
+        return Ngrams(found["ngrams"], **weights)
     if "checkpoint" in found:
         bfloat16 = (found["params"].get("settings") or {}).get("bfloat16", False)
         given = {"base": found["checkpoint"], "max_tokens": found["max_tokens"], "device": device, "bfloat16": bfloat16}

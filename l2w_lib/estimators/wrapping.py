@@ -119,7 +119,7 @@ def existing_model(
 ) -> Classifier | None:
     """`base`, answering in our class numbers. None if it names a model that is yet to be trained."""
     base = base.estimator if isinstance(base, FrozenEstimator) else base
-    if is_name(base) and str(base) in ("lstm", "tfidf", STAND_IN):
+    if is_name(base) and str(base) in ("lstm", "tfidf", "ngrams", STAND_IN):
         return None
     if is_name(base) and is_spec(str(base)) and isinstance(load_object(str(base)), type):
         return None

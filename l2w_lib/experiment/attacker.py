@@ -89,7 +89,10 @@ class Attacker:
 
     def rewrite(self, threat: str, reviews: Reviews, limits: np.ndarray | None = None) -> pd.DataFrame:
         from l2w_lib.attacks import attack_texts
+        from l2w_lib.attacks.padding import padded
 
+        if threat == "padding":
+            return padded(reviews, self.train, self.bag_of_words, self.seed)
         if threat == "fgsm_repeated":
             return self._until_fooled(reviews)
         return attack_texts(*self.attack(threat), reviews.texts, reviews.labels, self.seed, limits)

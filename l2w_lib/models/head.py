@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from l2w_lib.data.splits import Reviews, sample
 from l2w_lib.data.word_pieces import WordPieces
 from l2w_lib.errors import InputError, InputWarning
-from l2w_lib.models.base import Batch, TextModel
+from l2w_lib.models.base import Batch, Ids, TextModel
 from l2w_lib.models.frozen import open_checkpoint, placed
 from l2w_lib.models.networks import Dropout
 from l2w_lib.models.pretrained import output_layer
@@ -99,6 +99,14 @@ class Head(TextModel, kind="head"):
         self.drop = Dropout(dropout)
         self.register_buffer("center", torch.zeros(lexicon.width))
         self.register_buffer("spread", torch.ones(1))
+
+    @torch.no_grad()
+    def logits(self, reviews: Ids) -> np.ndarray:
+        """With no gradient there is room for many short texts in a pass, so they are encoded ahead."""
+        ordered = sorted({review.tobytes(): review for review in reviews}.values(), key=len)
+        for at in range(0, min(len(ordered), REMEMBERED), 128):
+            self.lexicon.features(self.batch(ordered[at : at + 128]))
+        return super().logits(reviews)
 
     def reading(self, batch: Batch) -> Batch:
         features = (self.lexicon.features(batch) - self.center) / self.spread

@@ -46,7 +46,7 @@ def letters_for(sign: str) -> dict[str, float]:
     is_other_alphabet = unicodedata.name(sign, "").startswith(("CYRILLIC", "GREEK"))  # read by its look, not its sound
     plain = [other.lower().strip("()") for other in alike + ([] if is_other_alphabet else [anyascii(sign)])]
     found = {other: 0.0 for other in plain if other.isascii() and other.isalpha()} | {sign: 0.0}
-    return dict.fromkeys(ALPHABET, 2 * MASK) | found if is_other_alphabet else found
+    return dict.fromkeys(ALPHABET, 2 * MASK) | found if is_other_alphabet and len(found) == 1 else found
 
 
 def undisguised(written: str, words: Vocabulary) -> dict[str, float]:

@@ -19,7 +19,8 @@ LINE = 65  # characters that fit the line of a LaTeX article
 def model_name(base: str, defense: str) -> str:
     """A row's title. A checkpoint goes by the last part of its name, and a stand-in or a tiny one says so."""
     short = "tiny BERT" if "L-2_H-128" in base else Path(base).name.replace("-base-uncased-finetuned", "")
-    name = {"lstm": "LSTM", "tfidf": "TF-IDF", "stand-in": "Stand-in encoder, not pretrained"}.get(base, short)
+    own = {"lstm": "LSTM", "tfidf": "TF-IDF", "ngrams": "Character n-grams"}
+    name = "Stand-in encoder, not pretrained" if base == "stand-in" else own.get(base, short)
     return name if defense == "none" else f"{name} + {DEFENSE_NAMES.get(defense, defense)}"
 
 

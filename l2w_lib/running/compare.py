@@ -38,7 +38,7 @@ def _measurements(path: Path, keys: list[str], measures: list[str]) -> pd.DataFr
     except (ValueError, KeyError) as error:
         raise InputError(f"{path} is not a table that `l2w run` wrote ({error}). Run it again.") from None
     large = long[keys].isin(["bert", "masked_lm", "hardened"]).any(axis=1)
-    large |= ~long["base"].isin(["lstm", "tfidf"]) if "base" in keys else False
+    large |= ~long["base"].isin(["lstm", "tfidf", "ngrams"]) if "base" in keys else False
     names = [" ".join(row) for row in long[[*keys, "measure"]].to_numpy()]
     return long.assign(cell=pd.Series(names, long.index, object), small=~large).dropna(subset="measured")
 

@@ -66,7 +66,7 @@ def read_manifest(out: Path) -> dict[str, Any]:
 def planned(notebook: Path) -> set[str]:
     """The files that a notebook will write, as far as its source tells."""
     code = "".join("".join(cell["source"]) for cell in json.loads(notebook.read_bytes())["cells"])
-    calls = re.findall(rf'run\.({"|".join(WRITES)})\(\s*"([\w.]+)"', code)
+    calls = re.findall(rf'run\.({"|".join(WRITES)})\(\s*"([\w./]+)"', code)
     return {pattern.format(name) for method, name in calls for pattern in WRITES[method]}
 
 

@@ -61,7 +61,7 @@ def best_percentile(s: Settings) -> int:
 
     def caught(percentile: int) -> float:
         lost = confidence_lost(s, s.tuning_domain, 0, percentile, attacked)
-        return np.mean(lost > threshold(s, s.tuning_domain, 0, percentile))
+        return float(np.mean(lost > threshold(s, s.tuning_domain, 0, percentile)))
 
     return max(PERCENTILES, key=caught)
 

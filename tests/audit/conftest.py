@@ -25,6 +25,7 @@ def short(texts): return ["POS"]
 def folder(demo_files, tmp_path, monkeypatch):
     for name in ("novels", "films"):
         load_reviews(demo_files / f"{name}.csv").head(300).to_csv(tmp_path / f"{name}.csv", index=False)
+    load_reviews(demo_files / "novels.csv").tail(200).to_csv(tmp_path / "unseen.csv", index=False)
     (tmp_path / "own_models.py").write_text(MODELS)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)

@@ -16,6 +16,7 @@ from l2w_lib.audit.labels import MODEL, match_sources
 from l2w_lib.audit.measuring import run_audit
 from l2w_lib.audit.settings import audit_settings
 from l2w_lib.cli import main
+from l2w_lib.config import PAPER_DEFENSES
 from l2w_lib.models.external import ExternalModel
 
 INPUTS = Path(__file__).parents[1] / "fixtures/inputs"
@@ -55,9 +56,12 @@ def test_the_command_on_awkward_texts_with_other_labels(folder, capsys):
         "own_unattacked",
         "own_hotflip",
     }
-    assert table.defense.nunique() == 7
+    assert set(table.defense) == {*PAPER_DEFENSES, "hardened", "char_ngrams"}
     assert ((table.low <= table.accuracy) & (table.accuracy <= table.high)).all()
     assert not pd.read_csv("out/tables/adversarial_examples.csv").adversarial.str.startswith("=").any()
+    offered = [json.loads(line) for line in Path("out/tables/adversarial_training.jsonl").read_text().splitlines()]
+    assert len(offered) == len(pd.read_csv("out/tables/adversarial_training.csv"))
+    assert "fgsm_reversed" in set(pd.read_csv("out/tables/adversarial_examples.csv").threat)
     costs = pd.read_csv("out/tables/formatted/defenses.csv")[1:]
     assert costs["validation score"][costs.model.str.endswith("✓")].item() == costs["validation score"].max()
     assert set(load_model("out/model").predict(awkward)) <= {"negative", "positive"}
@@ -157,15 +161,14 @@ def audit_of(model, **options):
     return run_audit(load_inputs(s, "novels.csv", ["films.csv"], model, **options), s)
 
 
-def test_a_model_that_beats_ours_gets_no_recommendation(folder, demo_files):
-    load_reviews(demo_files / "novels.csv").tail(200).to_csv("unseen.csv", index=False)
+def test_a_model_that_beats_ours_gets_no_recommendation(folder):
     audit = audit_of("own_models:named", target_test="unseen.csv")
     assert audit.results.groupby("defense").model.first().to_dict() == {
         "none": "yours",
         "our_undefended": "ours",
         "distillation": "ours",
     }
-    assert findings.cell(audit, "none", "clean").n.item() == 200
+    assert audit.row("none", "", "clean").n == 200
     assert "No defense is recommended" in headline.answer(audit)
     assert findings.doubts(audit) == []
 

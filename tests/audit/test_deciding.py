@@ -16,7 +16,7 @@ from l2w_lib.audit.inputs import load_inputs
 from l2w_lib.audit.measuring import run_audit
 from l2w_lib.audit.pairing import paired
 from l2w_lib.audit.recommending import objections
-from l2w_lib.audit.settings import audit_settings
+from l2w_lib.audit.settings import ATTACKS, audit_settings
 from l2w_lib.audit.summary import failed_gates
 from l2w_lib.cli import main
 
@@ -25,6 +25,7 @@ DEMO = ["--target", "novels.csv", "--set", "profile=demo"]
 
 def audit_of(model, *settings, **files):
     s = audit_settings(["profile=demo", "defenses=hardened", *settings], "audit")
+    files = {"target_test": "unseen.csv"} | files
     return run_audit(load_inputs(s, "novels.csv", model=f"own_models:{model}", **files), s)
 
 
@@ -41,10 +42,12 @@ def test_harden_with_one_file_writes_everything_and_then_fails_its_gate(folder, 
     import own_models
 
     assert main(["harden", *DEMO, "--model", "own_models:named", "--out", "out", "--fail-under", "0.999"]) == 3
-    assert "A gate failed" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert printed.startswith("Accuracy before and after hardening")
+    assert "A gate failed" in printed
     summary = json.loads(Path("out/summary.json").read_text())
     assert (summary["passed"], summary["defense"], summary["synthetic"]) == (False, "hardened", True)
-    assert {row["threat"] for row in summary["threats"]} == {"fgsm", "synonyms", "typos", "lookalikes"}
+    assert {row["threat"] for row in summary["threats"]} == set(ATTACKS)
     assert "strongest case" in Path("out/report.html").read_text()
     accuracy = pd.read_csv("out/tables/audit.csv").set_index(["threat", "defense"]).accuracy
     assert accuracy["lookalikes", "hardened"] > accuracy["lookalikes", "none"] + 0.1
@@ -68,10 +71,10 @@ def test_two_versions_are_compared_text_by_text(folder, capsys):
 def test_evasion_attacks_one_class_and_leads_with_what_gets_through(folder):
     audit = audit_of("named", attack=["films.csv"], evade="Negative")
     assert set(audit.examples.label) == {"negative"}
-    worst = harm_table(audit).query("kind == 'keeps the meaning'").iloc[0]
+    worst = harm_table(audit).query("kind != 'loose'").iloc[0]
     positive = class_table(audit).query("defense == 'none' and threat == 'clean' and label == 'positive'")
     first = headline.answer(audit).split("\n\n")[0]
-    assert first.startswith(f"**{1 - worst.accuracy:.0%} of negative gets through**")
+    assert first.startswith(f"**{1 - worst.accuracy:.1%} of negative gets through**")
     assert f"False alarms: {1 - positive.accuracy.item():.1%}" in first
 
 
@@ -151,6 +154,7 @@ def test_texts_too_short_for_the_budget_are_attacked_all_the_same(folder):
     words = sorted({word for text in texts for word in text.split() if word.isalpha()})
     rows = [(f"{word} {one} book", label) for word in words[:60] for one, label in (("good", "pos"), ("bad", "neg"))]
     pd.DataFrame(rows, columns=["text", "label"]).to_csv("novels.csv", index=False)
+    pd.DataFrame(rows, columns=["text", "label"]).replace("book", "film", regex=True).to_csv("unseen.csv", index=False)
     audit = audit_of("named", "defenses=none")
     assert (audit.examples.adversarial != audit.examples.original).all()
     assert failed_gates(audit, "none", 0.9, None)
@@ -171,7 +175,7 @@ def test_a_gate_fails_where_an_attack_could_not_be_downloaded(folder, monkeypatc
 
     monkeypatch.setattr("l2w_lib.data.download.synonyms_file", offline)
     s = audit_settings(["profile=demo", "defenses=none", "attacks=synonyms,typos", "synonym_table=counter-fitted"])
-    inputs = load_inputs(s, "novels.csv", model="own_models:named")
+    inputs = load_inputs(s, "novels.csv", model="own_models:named", target_test="unseen.csv")
     inputs.synthetic = False
     assert gated(run_audit(inputs, s)) == "Not tested: synonyms did not run."
 

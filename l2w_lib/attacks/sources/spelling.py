@@ -10,14 +10,14 @@ OFFERED = 8  # of a word's many variants, as many as it has synonyms
 HOMOGLYPHS = dict(zip("aceijopsxyv", "\u0430\u0441\u0435\u0456\u0458\u043e\u0440\u0455\u0445\u0443\u03bd", strict=True))
 LEET = dict(zip("aegilost", "43911057", strict=True))
 INVISIBLE = "\u200b\u200c\u200d\u2060\u00ad"  # zero-width space, non-joiner, joiner, word joiner and soft hyphen
-ACCENTS = dict(zip("aceinosuyz", "áçëíñöšüýž", strict=True))
+ACCENTS = str.maketrans("aceinosuyz", "áçëíñöšüýž")
 SYMBOLS = dict(zip("aeilost", "@€!|0$+", strict=True))
 FONTS = "ⓐ𝐚𝓪𝕒ａ"  # the first letter of each
 TRICKS: dict[str, Callable[[str, int], str]] = {  # a word and a place in it
     "spaced": lambda word, place: " ".join(word),
     "dotted": lambda word, place: ".-_*"[place % 4].join(word),
     "stretched": lambda word, place: word[:place] + word[place] * (2 + place % 3) + word[place:],
-    "accented": lambda word, place: word[:place] + word[place:].translate(str.maketrans(ACCENTS)),
+    "accented": lambda word, place: word[:place] + word[place:].translate(ACCENTS),
     "symbols": lambda word, place: word[:place] + SYMBOLS.get(word[place], word[place]) + word[place + 1 :],
     "font": lambda word, place: "".join(_in_font(letter, FONTS[place % len(FONTS)]) for letter in word),
 }

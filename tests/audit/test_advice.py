@@ -1,0 +1,167 @@
+"""The candidates of a default audit, the advice among them, and what the page says."""
+
+import json
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from scipy.stats import binomtest
+
+from l2w_lib import load_model
+from l2w_lib.attacks.padding import padded
+from l2w_lib.attacks.sources.spelling import Typos
+from l2w_lib.attacks.sources.synonyms import Synonyms
+from l2w_lib.audit import headline
+from l2w_lib.audit.inputs import load_inputs
+from l2w_lib.audit.measuring import run_audit
+from l2w_lib.audit.recommending import REVERSED, changes, check_table, objections, recommendation
+from l2w_lib.audit.settings import audit_settings
+from l2w_lib.audit.summary import failed_gates
+from l2w_lib.cli import main
+from l2w_lib.data import demo
+from l2w_lib.intervals import wilson
+from l2w_lib.models.plain import train_tfidf
+from l2w_lib.report.highlight import swaps_html
+
+
+def audit_of(*settings, model="own_models:named", **files):
+    s = audit_settings(["profile=demo", *settings], "audit", model is not None)
+    return run_audit(load_inputs(s, "novels.csv", model=model, **{"target_test": "unseen.csv"} | files), s)
+
+
+def spoil(audit, defenses, threat, rows):
+    for defense in defenses:
+        audit.row(defense, "novels.csv", threat)["correct"][rows] = False
+
+
+def test_a_candidate_is_blamed_only_for_what_it_does_worse_beyond_noise(folder):
+    audit = audit_of("defenses=hardened", "attacks=typos")
+    spoil(audit, ["none", "hardened"], "fgsm_reversed", slice(60))
+    assert recommendation(audit) == "hardened"
+    theirs, ours = (audit.row(name, "novels.csv", "random")["correct"] for name in ("none", "hardened"))
+    theirs[:], ours[:] = True, True
+    theirs[:20], ours[20:46] = False, False
+    assert changes(audit, "hardened")["random swaps"].measured < -0.02
+    assert recommendation(audit) == "hardened"
+    spoil(audit, ["hardened"], "fgsm_reversed", slice(90))
+    table = check_table(audit).loc[REVERSED]
+    [objection] = objections(audit, "hardened")
+    assert f"reversed swaps by {100 * (table.hardened - table['none']):+.1f} points" in objection
+
+
+def test_a_defense_that_reads_the_attack_is_rejected(folder, demo_files):
+    (folder / "novels.csv").write_bytes((demo_files / "novels.csv").read_bytes())
+    audit = audit_of("defenses=learn2weight_strong", "attacks=fgsm", "whole_budget=true", model=None, target_test=None)
+    assert changes(audit, "learn2weight_strong")["word swaps"].low > 0
+    assert "on reversed swaps" in " ".join(objections(audit, "learn2weight_strong"))
+    assert recommendation(audit) is None
+
+
+def test_many_classes_get_the_candidates_that_a_user_might_switch_to(folder):
+    words = [word for word in demo.vectors()[0] if len(word) > 3][:60]
+    rng = np.random.default_rng(0)
+    rows = [(f"the {word} {' '.join(rng.choice(demo.PLAIN, 6))} {word}", word) for word in words for _ in range(12)]
+    pd.DataFrame(rows, columns=["text", "label"]).to_csv("novels.csv", index=False)
+    asked = Counter()
+
+    def router(texts):
+        asked.update(texts)
+        return [next((word for word in text.split() if word in words), words[0]) for text in texts]
+
+    s = audit_settings(["profile=demo"], "audit", True)
+    inputs = load_inputs(s, "novels.csv", model=router)
+    asked.clear()
+    audit = run_audit(inputs, s)
+    assert list(audit.costs.index) == ["none", "hardened", "char_ngrams"]
+    assert any("No pretrained base was tried" in warning for warning in inputs.warnings)
+    assert max(asked.values()) == 1
+    audit.model.save("saved")
+    texts = [f"the {word[0]}{word[2]}{word[1]}{word[3:]} {word}" for word in words]
+    np.testing.assert_allclose(load_model("saved").predict_proba(texts), audit.model.predict_proba(texts))
+    assert load_model("saved").score(texts, words) > 0.9
+
+
+@pytest.mark.parametrize("more", [[], ["--evade", "negative", "--attack", "films.csv"]])
+def test_every_figure_of_the_headline_is_in_a_table(more, folder):
+    files = ["--target", "novels.csv", "--target-test", "unseen.csv", "--model", "own_models:named"]
+    assert main(["audit", *files, *more, "--set", "profile=demo", "--out", "out"]) == 0
+    page = BeautifulSoup(Path("out/report.html").read_text(), "html.parser")
+    figure = re.compile(r"\d+(?:\.\d+)?%?")
+    in_tables = {found for table in page.select("table") for found in figure.findall(table.get_text(" "))}
+    answer = Path("out/summary.txt").read_text().partition("Warning:")[0]
+    assert len(figure.findall(answer)) > 20
+    assert set(figure.findall(answer)) - in_tables == set()
+    assert "Not tried: a language model" in page.get_text()
+
+
+def test_figures_on_training_texts_neither_lead_nor_pass_a_gate(folder):
+    audit = audit_of("defenses=hardened", "attacks=typos", target_test=None, evade="negative")
+    for answer in (headline.answer(audit), headline.before_and_after(audit)):
+        assert "--target-test" in answer
+        assert not re.search(r"%(?! of the words)", answer)
+    assert "--target-test" in " ".join(failed_gates(audit, "none", 0.0, None))
+    audit = audit_of("defenses=none", "attacks=typos", target_test=None, attack=["films.csv"])
+    assert "of films" in headline.answer(audit)
+    assert "of your test texts" not in headline.answer(audit)
+    assert failed_gates(audit, "none", 0.0, None) == []
+
+
+def test_a_gate_prints_enough_digits(folder):
+    audit = audit_of("defenses=none", "attacks=typos")
+    accuracy = audit.row("none", "novels.csv", "typos").accuracy
+    [failure] = failed_gates(audit, "none", accuracy + 1e-4, None)
+    left, gate = map(float, re.findall(r"([\d.]+)%", failure))
+    assert left < gate
+
+
+def test_harden_counts_what_it_rewrote_and_offers_texts_exactly(folder, capsys):
+    unseen = pd.read_csv("unseen.csv")
+    unseen.loc[:2] = [["a weak film", "negative"], ["so l0usy", "positive"], ["so sp1endid", "positive"]]
+    unseen.to_csv("unseen.csv", index=False)
+    ours = pd.read_csv("novels.csv")
+    ours.assign(text="=1 " + ours.text).to_csv("novels.csv", index=False)
+    files = ["--target", "novels.csv", "--target-test", "unseen.csv", "--model", "own_models:named"]
+    assert main(["harden", *files, "--set", "profile=demo", "--set", "attacks=typos", "--out", "out"]) == 0
+    printed = capsys.readouterr().out
+    assert "It rewrote 2 of your 200 honest test texts, such as" in printed
+    assert "“sp1endid” to “splendid”" in printed
+    assert "That fixed 1 answer and broke 0." in printed
+    lines = Path("out/tables/adversarial_training.jsonl").read_text().splitlines()
+    assert {json.loads(line)["text"][:3] for line in lines} == {"=1 "}
+
+
+def test_padding_keeps_the_content_and_adds_another_class():
+    train, test = demo.reviews("novels"), demo.reviews("films").head(30)
+    shown = padded(test, train, train_tfidf(train), 0)
+    for row, (original, text) in enumerate(zip(shown.original, shown.adversarial, strict=True)):
+        assert text.startswith(original) if row % 3 == 1 else text.endswith(original)
+    assert (shown.adversarial[2::3].str.split().map(len) > 600).all()
+    assert shown.fooled_substitute.mean() > 0.7
+
+
+def test_swaps_that_keep_the_meaning_keep_every_negation():
+    table = {
+        "something": ["nothing", "nada", "anything"],
+        "never": ["ever"],
+        "able": ["unable", "fit"],
+        "use": ["useless"],
+    }
+    assert [Synonyms(table).of(word) for word in table] == [["anything"], [], ["fit"], []]
+    assert [Typos().at(word, place) for word in ("nothing", "never") for place in range(5)] == [[]] * 10
+    assert "dont" not in Typos().at("donut", 3)
+
+
+def test_an_excerpt_follows_words_that_were_split_or_added():
+    assert swaps_html("a bad old pan", "a b a d old pan") == "a <del>bad</del> <mark><b>b a d</b></mark> old pan"
+    assert swaps_html("bad pan", "hello there bad pan") == "<del>bad</del> <mark><b>hello there bad</b></mark> pan"
+
+
+@pytest.mark.parametrize("right", [0, 3, 20])
+def test_our_wilson_interval_is_scipys(right):
+    assert wilson(np.arange(20) < right)[1:] == pytest.approx(
+        tuple(binomtest(right, 20).proportion_ci(method="wilson"))
+    )
