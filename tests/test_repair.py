@@ -39,6 +39,8 @@ def test_every_disguise_of_one_word(written, around):
     [
         (CASES["keep the words apart"][0], "a terrible useless pan"),
         ("a ter\u200bri\u00adble film", "a terrible film"),
+        ("a n\u200b0v\u200b\u0435list", "a novelist"),
+        ("it \u0456s n\u043e good", "it is no good"),
         ("a t3rr1ble film", "a terrible film"),
         ("A T\u0415RRIBLE film", "A TERRIBLE film"),
         ("a t\u0336e\u0336r\u0336r\u0336i\u0336b\u0336l\u0336e\u0336 film", "a terrible film"),

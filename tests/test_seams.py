@@ -9,7 +9,7 @@ import pytest
 
 from l2w_lib import InputError, SimilarDomainAttack, UndefendedClassifier, load_reviews, registry
 from l2w_lib.attacks import attack_texts, make_attack
-from l2w_lib.audit import findings, headline
+from l2w_lib.audit import evidence, headline
 from l2w_lib.audit.inputs import load_inputs
 from l2w_lib.audit.measuring import run_audit
 from l2w_lib.audit.settings import audit_settings
@@ -100,7 +100,7 @@ def test_in_the_audit(base, demo_files):
     audit = run_audit(load_inputs(s, str(demo_files / "novels.csv"), [str(demo_files / "films.csv")]), s)
     check(audit.results)
     assert "model/" not in headline.answer(audit)
-    assert findings.defense_table(audit).model.tolist() == ["No defense", "toy_defense:Toy ✓"]
+    assert evidence.defense_table(audit).model.tolist() == ["No defense", "toy_defense:Toy ✓"]
 
 
 def test_in_the_estimators(demo_files, tmp_path):

@@ -24,6 +24,7 @@ class Answers(NamedTuple):
     seconds: float
     flagged: pd.Series | None = None
     cleaned: pd.Series | None = None
+    training: float = np.nan  # seconds
 
 
 def distinct_texts(tables: Sequence[pd.DataFrame], answered: Iterable[str] = ()) -> list[str]:
@@ -45,12 +46,13 @@ def _timed(ask: Callable[[list[str]], np.ndarray], texts: list[str], title: str 
 
 @own_step
 def own_answers(s: Settings, train: Reviews, validation: Reviews, defense: str, texts: list[str]) -> Answers:
-    return _timed(AuditDefender(s, train, validation).build(defense).predict, texts)
+    recipe = Recipe(AuditDefender(s, train, validation), defense)
+    return _timed(recipe.defender.build(defense).predict, texts)._replace(training=recipe.seconds())
 
 
 @own_step
 def own_cleaned(s: Settings, train: Reviews, validation: Reviews, texts: list[str]) -> tuple[pd.DataFrame, float]:
-    cleaner = Cleaner(AuditDefender(s, train, validation, reads=False).build("habits"), own_options(s))
+    cleaner = Cleaner(AuditDefender(s, train, validation).build("habits"), own_options(s))
     start = time.perf_counter()
     return cleaner.report(texts).set_axis(pd.Index(texts, object)), time.perf_counter() - start
 
@@ -89,4 +91,5 @@ def answers(rows: dict[str, Recipe], texts: dict[str, list[str]]) -> dict[str, A
             found[name] = _hardened(recipe, done[name], found["none"])
         else:
             found[name] = _timed(recipe.defender.build(recipe.defense).predict, texts[name], f"scoring {name}")
+        found[name] = found[name]._replace(training=recipe.seconds())
     return found

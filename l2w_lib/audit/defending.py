@@ -31,14 +31,16 @@ class AuditDefender(Defender):
 
     s: Settings
 
-    def __init__(
-        self, s: Settings, train: Reviews, validation: Reviews, theirs: Classifier | None = None, reads: bool = True
-    ) -> None:
-        """`theirs` is the user's model, as the base. What `reads` no text needs no base."""
-        frozen = frozen_part(s) if reads and not theirs else None
+    def __init__(self, s: Settings, train: Reviews, validation: Reviews, theirs: Classifier | None = None) -> None:
+        """`theirs` is the user's model, as the base."""
         made = {"none": theirs} if theirs else {}
-        super().__init__(frozen, train, validation, FGSM(stride=s.stride), s, s.seeds[0], made)
+        super().__init__(None, train, validation, FGSM(stride=s.stride), s, s.seeds[0], made)
         self.theirs = theirs
+
+    def open_base(self, name: str) -> None:
+        """Only once it is needed, since a pretrained one takes seconds to load."""
+        if not (self.lexicon or self.theirs or name == "habits"):
+            self.lexicon = frozen_part(self.s)
 
     @property
     def is_large(self) -> bool:
@@ -53,6 +55,7 @@ class AuditDefender(Defender):
         return name == "habits" or (self.may_cache(name) and (is_ngrams or is_cached(self.s, name)))
 
     def obtain(self, name: str) -> Any:
+        self.open_base(name)
         if not self.is_stored(name):
             return super().obtain(name)
         result, seconds = own_fitted(self.s, self.train, self.validation, name).opened()
@@ -63,7 +66,8 @@ class AuditDefender(Defender):
 @own_step
 def own_fitted(s: Settings, train: Reviews, validation: Reviews, name: str) -> tuple[Any, dict[str, float]]:
     """With the seconds that it and its needs took."""
-    defender = AuditDefender(s, train, validation, reads=name != "habits")
+    defender = AuditDefender(s, train, validation)
+    defender.open_base(name)
     result = Defender.obtain(defender, name)
     return result.pack() if isinstance(result, TextModel) else result, defender.seconds
 
@@ -83,8 +87,7 @@ class Recipe(NamedTuple):
         return {(s.base, name): (own_fitted, s, (*own, name)) for name in names if defender.is_stored(name)}
 
     def seconds(self) -> float:
-        """What it would take to train alone: the base model and the sets count for all that need them."""
-        self.defender.build(self.defense)
+        """What it took to train, once it is built: the base model and the sets count for all that need them."""
         times = [self.defender.seconds[need] for need in all_needs(self.defense) if need in self.defender.seconds]
         return sum(times) if times else np.nan
 

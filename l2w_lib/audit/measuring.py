@@ -91,7 +91,7 @@ def _graded(name: str, recipe: Recipe, said: Answers, cases: Cases, validation: 
         balanced_accuracy=list(map(_balanced, table["correct"], cases.values())),
         predicted=predicted,
         flagged=[None if said.flagged is None else for_texts(said.flagged, shown) for shown in cases.values()],
-        seconds=recipe.seconds(),
+        seconds=said.training,
         validation=(scores[0] + np.mean(scores[1:])) / 2 if scores else np.nan,
         speed=len(said.predicted) / said.seconds,
         model="yours" if recipe.defender.theirs else "ours",

@@ -139,6 +139,7 @@ def train_head(encoder: Encoder, train: Reviews, validation: Reviews, s: Trainin
     with seeded(seed):
         model = Head(encoder, classes=int(train.labels.max()) + 1, dropout=s.dropout).to(encoder.device)
     probe = sample(train, PROBE, seed)
+    model.predict(probe.texts if encoder.last_layer else train.texts)  # which encodes them in few passes
     rows, parts = zip(
         *((rows, encoder.features(batch)) for rows, batch in model.batches(model.ids(probe.texts))), strict=True
     )

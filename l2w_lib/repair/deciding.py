@@ -9,7 +9,7 @@ from typing import NamedTuple
 import regex
 
 from l2w_lib.data.text import is_negation, normal_form
-from l2w_lib.repair.readings import SYMBOLS, grouped, letters_for, slips, undisguised
+from l2w_lib.repair.readings import SYMBOLS, grouped, plainest, slips, undisguised
 from l2w_lib.repair.vocabulary import LONGEST, Vocabulary, stretched, zipf_abroad
 
 EDGES = "".join(SYMBOLS)
@@ -45,7 +45,7 @@ NO_GUESS = Guess(-99.0, "", False)
 def _as_written(written: str, words: Vocabulary) -> float:
     """How common it is as it stands. An unlisted string is likelier to be meant the shorter it is."""
     listed = words.zipf(written)
-    if len(written) > 3 and (stretched(written) or NOBODY_MEANS.search(written)):
+    if (len(written) > 3 and stretched(written)) or NOBODY_MEANS.search(written):
         return max(listed, LOWEST)
     unlisted = max(4.9 - 0.7 * len(written), words.rarest - 0.7)
     if written.isalpha() and not written.isascii():
@@ -89,23 +89,19 @@ def _joined(written: str, words: Vocabulary) -> Guess:
 
 def _in_plain_letters(written: str) -> Guess:
     """For a word that nobody lists. Accents and repeats may be its own, unless the text is riddled with them."""
-    plain = "".join(sign if sign.isascii() else _plainest(sign) for sign in written)
+    plain = "".join(sign if sign.isascii() else plainest(sign) for sign in written)
     if plain.isascii() and NOBODY_MEANS.search(written):
         return Guess(0.5, plain, False)
     is_latin = plain.isascii() and not regex.search(r"[^\p{Latin}\p{M}]", written)
     return Guess(-1.5, regex.sub(r"(.)\1\1+", r"\1", plain), False) if is_latin else NO_GUESS
 
 
-def _plainest(sign: str) -> str:
-    ways = letters_for(sign)
-    return min(ways, key=lambda letters: (ways[letters], not letters.isascii()))
-
-
 def best_guess(written: str, words: Vocabulary) -> Guess:
     """`written` is in lower case."""
     if not written.isascii():
         written = normal_form(MANY_MARKS.sub(r"\1", written))
-    if len(written) < 3 or written in words.known or is_negation(written) or MEANT.fullmatch(written):
+    is_short = len(written) < 3 and not NOBODY_MEANS.search(written)
+    if is_short or written in words.known or is_negation(written) or MEANT.fullmatch(written):
         return NO_GUESS
     is_plain = written.isascii() and written.isalpha()
     guesses = [NO_GUESS if is_plain and not DOUBLED.search(written) else _disguise(written, words)]

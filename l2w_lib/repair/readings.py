@@ -49,6 +49,11 @@ def letters_for(sign: str) -> dict[str, float]:
     return dict.fromkeys(ALPHABET, 2 * MASK) | found if is_other_alphabet and len(found) == 1 else found
 
 
+def plainest(sign: str) -> str:
+    ways = letters_for(sign)
+    return min(ways, key=lambda letters: (ways[letters], not letters.isascii()))
+
+
 def undisguised(written: str, words: Vocabulary) -> dict[str, float]:
     """The words that it spells, through symbols, marks, look-alikes and repeated letters, with the cost of each."""
     begun = {"": 0.0}
@@ -99,6 +104,8 @@ def slips(written: str, words: Vocabulary) -> list[tuple[str, float]]:
 def grouped(pieces: Sequence[str], words: Vocabulary) -> tuple[float, list[str]]:
     """The likeliest words that the pieces make, in their order, and the Zipf frequency of them all together."""
     lower = [piece.lower() for piece in pieces]
+    if words.language == "en":
+        lower = [piece if piece.isascii() and piece.isalpha() else "".join(map(plainest, piece)) for piece in lower]
     best = [(9.0, 0)] + [(-math.inf, 0)] * len(pieces)  # after so many pieces: the score, and the last word's start
     unlisted = (-math.inf, 0)  # the same, if the last word is none that we know
     for start, piece in enumerate(lower):

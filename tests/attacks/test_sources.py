@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 
 import numpy as np
 import pytest
@@ -42,16 +43,24 @@ def offered(name, s, text):
     return make_source(name, s).candidates(text, token_spans(text))
 
 
+def pieces(original, attacked):
+    """Between spaces, with a word whose letters were spaced as one."""
+    for word in sorted(set(re.findall(r"\w{3,}", original)), key=len, reverse=True):
+        attacked = re.sub(" ".join(word), lambda found: found[0].replace(" ", "\0"), attacked, flags=re.IGNORECASE)
+    return [piece.replace("\0", " ") for piece in attacked.split()]
+
+
 def test_only_offered_words_come_in_and_within_the_budget(attack, lstm, novels):
     texts = novels.test.texts[:12] + AWKWARD
     found = attack_texts(dataclasses.replace(attack, whole_budget=True), lstm, texts, lstm.predict(texts), 0)
     for row in found.itertuples():
-        pairs = [pair for pair in zip(row.original.split(), row.adversarial.split(), strict=True) if pair[0] != pair[1]]
+        both = zip(row.original.split(), pieces(row.original, row.adversarial), strict=True)
+        pairs = [pair for pair in both if pair[0] != pair[1]]
         assert len(pairs) == row.swaps <= 0.4 * min(len(row.original.split()), 200)
     for text, attacked in zip(texts[:12], found.adversarial, strict=False):
         options = attack.source.candidates(text, token_spans(text))
         assert all(
-            new in (old, *words) for old, new, words in zip(text.split(), attacked.split(), options, strict=True)
+            new in (old, *words) for old, new, words in zip(text.split(), pieces(text, attacked), options, strict=True)
         )
     assert found.swaps[:12].min() > 0
     assert found.status[12:16].eq("skipped").all()

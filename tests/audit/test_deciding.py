@@ -110,7 +110,7 @@ def test_ready_made_attacks_are_scored_by_recipe_and_gated(folder):
 def test_a_defense_that_fails_one_check_is_not_recommended(threat, objection, folder):
     audit = audit_of("named", "attacks=lookalikes", "restore=false", attack=["films.csv"])
     assert "Recommended: Your model" in headline.answer(audit)
-    for right in audit.results.query("defense == 'hardened' and threat == @threat").correct:
+    for right in audit.results.query("defense == 'hardened' and threat.str.endswith(@threat)").correct:
         right[:] = False
     assert objection in " ".join(objections(audit, "hardened"))
     assert "No defense is recommended" in headline.answer(audit)

@@ -105,7 +105,11 @@ def test_a_flag_needs_evidence(pipeline, language_model):
 
 def test_restoring_puts_back_only_synonyms_and_no_protected_word(pipeline, monkeypatch):
     monkeypatch.setattr("l2w_lib.defenses.hardening.cleaner.LEAST_LEAD", -99)
-    cleaned = hardened(pipeline, restore=True, protect=["Story"]).explain(DISGUISED).cleaned
+    cleaned = (
+        hardened(pipeline, restore=True, protect=["Story"])
+        .explain([text.replace("e", "\u0435") for text in NEW])
+        .cleaned
+    )
     swaps = {pair for old, new in zip(NEW, cleaned, strict=True) for pair in zip(old.split(), new.split(), strict=True)}
     swaps = [(old, new) for old, new in swaps if old != new]
     assert len(swaps) > 10
