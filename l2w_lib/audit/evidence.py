@@ -49,7 +49,7 @@ def attack_table(audit: Audit) -> pd.DataFrame:
 
 def unattacked_table(audit: Audit) -> pd.DataFrame:
     """The classifier on honest texts, and under the controls."""
-    shown = ["clean", "original", *threats.CONTROLS, *([] if audit.inputs.one_file else ["unperturbed"])]
+    shown = ["clean", "original", "unattacked", *threats.CONTROLS, *([] if audit.inputs.one_file else ["unperturbed"])]
     rows = audit.results[(audit.results["defense"] == "none") & audit.results["threat"].isin(shown)]
     rows = rows.assign(texts=[_title(audit, threat) for threat in rows["threat"]]).rename(columns={"attack": "file"})
     table = rows[["texts", "file", "n", "accuracy", "low", "high", "balanced_accuracy"]]
@@ -73,7 +73,7 @@ def classes_shown(audit: Audit, most: int = 12) -> pd.DataFrame:
     rows = class_table(audit).query("defense == 'none'").set_index(["attack", "threat", "label"]).sort_index()
     table = pd.DataFrame(
         {
-            f"{_title(audit, threat)} {file}".strip(): rows.loc[file, threat].apply(
+            _title(audit, threat) + (f", of {file}" if file else ""): rows.loc[file, threat].apply(
                 lambda one: f"{one.accuracy:.1%} of {one.n}", axis=1
             )
             for file, threat in cases

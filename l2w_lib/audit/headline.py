@@ -9,7 +9,17 @@ from l2w_lib.audit import threats
 from l2w_lib.audit.defending import HARDENED, NGRAMS, OUR_BASE, PRETRAINED
 from l2w_lib.audit.harm import class_losses, class_table, drop, false_alarms, harm_table
 from l2w_lib.audit.measuring import Audit
-from l2w_lib.audit.recommending import CLEAN, UNPRACTICED, changes, check_table, objections, points, recommendation
+from l2w_lib.audit.recommending import (
+    CLEAN,
+    QUIET,
+    REVERSED,
+    UNPRACTICED,
+    changes,
+    check_table,
+    objections,
+    points,
+    recommendation,
+)
 from l2w_lib.errors import counted
 from l2w_lib.report import tables
 from l2w_lib.report.escaping import markdown
@@ -96,6 +106,8 @@ def _each_kind(audit: Audit) -> list[str]:
         how = ""
         if row.threat != threats.READY:
             how = f" ({markdown(threats.method(row.threat))}, {row.words_changed:.1%} of the words)"
+        if row.kind == "adds text" and audit.inputs.evade is None:
+            how += ", which may change the label"
         lines.append(f"- {row.kind.capitalize()}{how}: accuracy on {_whose(audit, row)} {change}.")
     return lines
 
@@ -134,13 +146,14 @@ def _judged(audit: Audit, defense: str) -> str:
         unfair = " Texts that your model has seen favor yours." if audit.inputs.seen and defense != HARDENED else ""
         return f"- {name}: not recommended, since {markdown('; '.join(reasons))}.{unfair}{where}"
     gain = f"Under attacks that it did not practice on it gains {points(changes(audit, defense)[UNPRACTICED])}."
-    clean = check_table(audit).loc[CLEAN]
-    honest = (
-        ""
-        if audit.inputs.seen
-        else f" It scores {clean[defense]:.1%} on your clean texts, against {clean['none']:.1%}."
-    )
-    return f"- {name}: it passes every check below. {gain}{honest}{where}"
+    scores = check_table(audit)
+    ours, theirs = scores[defense], scores["none"]
+    figures = f" It scores {ours[CLEAN]:.1%} on your clean texts, against {theirs[CLEAN]:.1%}."
+    if QUIET in ours:
+        figures += f" It lets {ours[QUIET]:.1%} of your other texts pass, against {theirs[QUIET]:.1%}."
+    weakest = ours.drop(REVERSED).idxmin()
+    figures += f" It is weakest on {markdown(weakest)}, at {ours[weakest]:.1%}."
+    return f"- {name}: it passes every check below. {gain}{'' if audit.inputs.seen else figures}{where}"
 
 
 def _advice(audit: Audit) -> list[str]:

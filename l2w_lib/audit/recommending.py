@@ -13,6 +13,7 @@ from l2w_lib.intervals import Interval
 
 TOLERANCE = 0.02  # of accuracy, that a candidate may lose on any one check
 CLEAN = "your clean texts"
+QUIET = "no false alarm"
 REVERSED = "reversed swaps"
 UNPRACTICED = "attacks that no defense practices on, pooled"
 
@@ -48,7 +49,7 @@ def checks(audit: Audit, defense: str) -> dict[str, Check]:
             right * len(labels) / len(set(labels)) / np.bincount(labels)[labels], texts
         )
     elif len(alarms := false_alarms(audit, defense)):
-        found["no false alarm"] = Check(~alarms, np.array(texts, object)[labels != audit.inputs.evade].tolist())
+        found[QUIET] = Check(~alarms, np.array(texts, object)[labels != audit.inputs.evade].tolist())
     found[REVERSED] = _pooled(audit, defense, ["fgsm_reversed"])
     if defense == "none":  # swaps toward the true class may be a gift to it, which a candidate is free to decline
         found[REVERSED] = min(

@@ -58,14 +58,26 @@ def steps_html(versions: Sequence[str], width: int | None = 16) -> list[str]:
     ]
 
 
+def _change(old: str, new: str) -> str:
+    def cut(text: str) -> str:
+        return escape(text if len(text) <= 120 else f"{text[:60]} … {text[-60:]}")
+
+    if old == new:
+        return cut(new)
+    if new.endswith(f" {old}"):
+        return f"<mark><b>{cut(new.removesuffix(old).strip())}</b></mark> {cut(old)}"
+    if new.startswith(f"{old} "):
+        return f"{cut(old)} <mark><b>{cut(new.removeprefix(old).strip())}</b></mark>"
+    return f"<del>{cut(old)}</del> <mark><b>{cut(new)}</b></mark>"
+
+
 def _marked(before: Sequence[str], text: str, spans: Sequence[Span]) -> str:
     pieces = []
     position = None
     for old, (begin, end) in zip(before, spans, strict=True):
         new = text[begin:end]
-        shown = new if len(new) <= 120 else f"{new[:60]} … {new[-60:]}"
         pieces.append(escape(text[position:begin]) if position else "")
-        pieces.append(f"<del>{escape(old)}</del> <mark><b>{escape(shown)}</b></mark>" if old != new else escape(shown))
+        pieces.append(_change(old, new))
         position = end
     return "".join(pieces)
 

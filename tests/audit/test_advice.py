@@ -157,7 +157,7 @@ def test_swaps_that_keep_the_meaning_keep_every_negation():
 
 def test_an_excerpt_follows_words_that_were_split_or_added():
     assert swaps_html("a bad old pan", "a b a d old pan") == "a <del>bad</del> <mark><b>b a d</b></mark> old pan"
-    assert swaps_html("bad pan", "hello there bad pan") == "<del>bad</del> <mark><b>hello there bad</b></mark> pan"
+    assert swaps_html("bad pan", "hello there bad pan") == "<mark><b>hello there</b></mark> bad pan"
 
 
 @pytest.mark.parametrize("right", [0, 3, 20])
