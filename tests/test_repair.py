@@ -53,6 +53,7 @@ def test_every_disguise_of_one_word(written, around):
         ("you stuuupiiid idiott", "you stupid idiot"),
         ("what an 1diot, so $tupid!", "what an idiot, so stupid!"),
         ("this is sh*t", "this is shit"),
+        ("what a pa$$word, kiss my a$$", "what a password, kiss my ass"),
         ("pleasesubscribetomychannel", "please subscribe to my channel"),
         ("it is n0t good, and I am n\u0435ver coming back", "it is not good, and I am never coming back"),
         ("the zorbaltt works", "the zorblatt works"),

@@ -63,7 +63,7 @@ def undisguised(written: str, words: Vocabulary) -> dict[str, float]:
             for letters, cost in letters_for(sign).items():
                 ways = {start + letters: cost}
                 if letters and start.endswith(letters) and cost < MASK:
-                    ways[start] = 0.0 if start.endswith(2 * letters) or so_far >= REPEAT else REPEAT
+                    ways[start] = 0.0 if start.endswith(2 * letters) or so_far >= REPEAT else REPEAT + 2 * cost
                 for way, more in ways.items():
                     if way in words.following and so_far + more < longer.get(way, DEAREST):
                         longer[way] = so_far + more
