@@ -29,11 +29,11 @@ JUDGES = (  # of an attacked text's similarity, fluency and sentiment
 )
 # What tuning chooses in the `paper` profile. The estimators and the audit use these where a setting is null.
 TUNED = {
-    "delta_epochs": 3,
-    "adversarial_epochs": 8,
+    "delta_epochs": 12,
+    "adversarial_epochs": 24,
     "temperature": 10.0,
-    "set_training_epochs": 2,
-    "strong_set_training_epochs": 2,
+    "set_training_epochs": 8,
+    "strong_set_training_epochs": 8,
     "shield_share": 0.3,
 }
 

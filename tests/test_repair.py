@@ -88,7 +88,7 @@ def test_no_punctuation_shields_a_word(written, around):
         "a café, a naïve résumé",
         "the colour of the color, an aluminium or aluminum odour",
         "the mp3 player, 5th of May, 7am, 1080p, 50ft, $100k, B12, stage IIIa, C++",
-        "tbh idk, imo its gonna be gr8 lol",
+        "tbh idk, my otp imo its gonna be gr8 lol",
         "x y z and a, b, c in the U.S.A., e.g. at 5 p.m.",
         "TNFα and NF-κB in 5 µm sections",
         "call getValue on the dataframe",

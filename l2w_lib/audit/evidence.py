@@ -22,15 +22,17 @@ def _title(audit: Audit, threat: str) -> str:
     return threats.title(threat) + (" †" if audit.is_seen(threat) else "")
 
 
+def _method(audit: Audit, threat: str) -> str:
+    whose = ", on yours" if threat.startswith(threats.OWN) else ""
+    return threats.method(threat) + whose + (" †" if audit.is_seen(threat) else "")
+
+
 def attack_table(audit: Audit) -> pd.DataFrame:
     """What each attack does to the classifier, and what hardening leaves of that."""
     harm = harm_table(audit)
     table = pd.DataFrame(
         {
-            "attack": [
-                threats.method(row.threat) + ", on yours" * row.threat.startswith(threats.OWN) + " †" * row.seen
-                for row in harm.itertuples()
-            ],
+            "attack": [_method(audit, threat) for threat in harm["threat"]],
             "file": harm["attack"],
             "n": harm["n"],
             "words changed": harm["words_changed"],
@@ -63,28 +65,15 @@ def unattacked_table(audit: Audit) -> pd.DataFrame:
 def classes_shown(audit: Audit, most: int = 12) -> pd.DataFrame:
     """On honest texts, and under the attack that the verdict rests on. The class that loses most comes first."""
     row = verdict(audit)[1]
-    honest = [(file, threat) for file, threat in audit.cases if threat in ("unperturbed", "original")]
-    cases = [
-        ("", "clean"),
-        *([] if audit.inputs.one_file else honest),
-        *[key for key in honest if key[1] == "original"],
-    ]
-    cases += [(row["attack"], threats.untouched_twin(row["threat"])), (row["attack"], row["threat"])]
-    rows = class_table(audit).query("defense == 'none'").set_index(["attack", "threat", "label"]).sort_index()
-    table = pd.DataFrame(
-        {
-            _title(audit, threat) + (f", of {file}" if file else ""): rows.loc[file, threat].apply(
-                lambda one: f"{one.accuracy:.1%} of {one.n}", axis=1
-            )
-            for file, threat in cases
-            if (file, threat) in audit.cases
-        }
-    )
-    first = [
-        *class_losses(audit, row).index,
-        *([] if audit.inputs.evade is None else [audit.inputs.classes[audit.inputs.evade]]),
-    ]
-    return table.loc[list(dict.fromkeys([*first, *table.index]))[:most]].rename(str).fillna("–").rename_axis("class")
+    honest = ["clean", "original", *([] if audit.inputs.one_file else ["unperturbed"])]
+    attacked = [(row["attack"], threats.untouched_twin(row["threat"])), (row["attack"], row["threat"])]
+    cases = [(file, threat) for file, threat in audit.cases if threat in honest or (file, threat) in attacked]
+    rows = class_table(audit).query("defense == 'none'")
+    rows["right"] = [f"{one.accuracy:.1%} of {one.n}" for one in rows.itertuples()]
+    cells = rows.pivot(index="label", columns=["attack", "threat"], values="right")[cases]
+    cells.columns = [_title(audit, threat) + (f", of {file}" if file else "") for file, threat in cases]
+    worst_first = dict.fromkeys([*class_losses(audit, row).index, *cells.index])
+    return cells.loc[list(worst_first)[:most]].rename(str).fillna("–").rename_axis("class")
 
 
 def _marked(audit: Audit, name: str) -> str:

@@ -11,6 +11,17 @@ from l2w_lib.data.splits import Reviews
 from l2w_lib.errors import InputError, counted
 
 
+class TakesTexts:
+    """Tells scikit-learn that an estimator's input is a list of strings."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
+        tags.input_tags.one_d_array = True
+        return tags
+
+
 def _column(values: Any, what: str) -> list[Any]:
     """A list, array, Series or one-column table as a plain list, by position."""
     if getattr(values, "ndim", 1) == 2:

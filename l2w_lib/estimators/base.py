@@ -51,7 +51,7 @@ def checked_lexicon(s: Settings, texts: list[str]) -> Lexicon:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class TextEstimator(BaseEstimator):
+class TextEstimator(checks.TakesTexts, BaseEstimator):
     """`embeddings` is a GloVe, word2vec or fastText text file; None takes GloVe-50, from L2W_DATA or a download.
 
     The other parameters are the settings of the same name in docs/parameters.md. `settings` holds any more of them.
@@ -68,13 +68,6 @@ class TextEstimator(BaseEstimator):
     epsilon: float = 0.4
     device: str = "auto"
     settings: Mapping[str, Any] | None = None
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = True
-        tags.input_tags.two_d_array = False
-        tags.input_tags.one_d_array = True
-        return tags
 
     def _options(self) -> Iterable[type[Options]]:
         """The groups of settings that it reads, besides those of its data."""

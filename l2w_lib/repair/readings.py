@@ -87,7 +87,7 @@ def slips(written: str, words: Vocabulary) -> list[tuple[str, float]]:
             break
         following = words.following[start] if start else FIRST_LETTERS
         at_an_end = AT_AN_END * (not start or not rest)
-        if rest and (word := start + rest[0] + hit + rest[1:]) in targets:
+        if rest and (start or len(written) > 3) and (word := start + rest[0] + hit + rest[1:]) in targets:
             found.append((word, EXCHANGE + AT_AN_END * (not start or len(rest) == 1)))
         dropped = DROP + AT_AN_END * (not start or not hit)
         found += [(word, dropped) for new in following if (word := f"{start}{new}{hit}{rest}") in targets]

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from l2w_lib.data.checks import as_texts, as_words
+from l2w_lib.data.checks import TakesTexts, as_texts, as_words
 from l2w_lib.repair.texts import Repair
 from l2w_lib.repair.vocabulary import count_words
 
 
-class TextRepair(TransformerMixin, BaseEstimator):
+class TextRepair(TakesTexts, TransformerMixin, BaseEstimator):
     """Undoes disguised and mistyped words, and leaves the rest as it is written. Ours, and not the paper's.
 
     `protect` lists words that are never changed, in any letter case.
@@ -20,13 +20,6 @@ class TextRepair(TransformerMixin, BaseEstimator):
 
     def __init__(self, protect: Iterable[str] | None = None) -> None:
         self.protect = protect
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = True
-        tags.input_tags.two_d_array = False
-        tags.input_tags.one_d_array = True
-        return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the language of the texts, and the words that five or more of them share."""
