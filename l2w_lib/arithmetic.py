@@ -7,7 +7,7 @@ small models work in a process of their own, which starts with the choice made.
 
 import functools
 import hashlib
-import multiprocessing
+import multiprocessing.util
 import os
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
@@ -45,7 +45,10 @@ def caps() -> dict[str, str]:
 def _helper(*surroundings: object) -> ProcessPoolExecutor:
     multiprocessing.current_process().daemon = False  # or a Dask worker could start no process
     environment = workers.PROCESSES | caps()
-    return ProcessPoolExecutor(1, initializer=workers.begin, initargs=(os.getpid(),), env=environment)
+    helper = ProcessPoolExecutor(1, initializer=workers.begin, initargs=(os.getpid(),), env=environment)
+    # A worker that ends waits for its children, before anything else has told them to end.
+    multiprocessing.util.Finalize(None, helper.shutdown, kwargs={"kill_workers": True}, exitpriority=100)
+    return helper
 
 
 def capped(function: Callable[..., T], *arguments: Any) -> T:

@@ -4,6 +4,7 @@ import os
 
 import pytest
 import torch
+from joblib.externals.loky.backend import get_context
 
 from l2w_lib import arithmetic
 from l2w_lib.study.step import step
@@ -30,3 +31,13 @@ def test_only_small_models_are_capped_though_this_process_has_loaded_everything(
 
 def test_the_fingerprint_is_the_same_each_time():
     assert arithmetic.fingerprint() == arithmetic.capped(arithmetic.fixed_work)
+
+
+def test_a_worker_that_is_replaced_takes_its_helper_with_it():
+    """A worker is replaced when it has grown. One that waited for its helper would stall the whole run."""
+    worker = get_context("loky").Process(target=arithmetic.capped, args=(os.getpid,))
+    worker.start()
+    worker.join(120)
+    ended = not worker.is_alive()
+    worker.terminate()
+    assert ended
