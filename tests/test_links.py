@@ -9,7 +9,7 @@ from l2w_lib.running.links import LINK, relink, renew_links
 
 ROOT = Path(__file__).parent.parent
 SOURCES = sorted(ROOT.glob("notebooks/*.ipynb"))
-REAL_RUNS = sorted(ROOT.glob("outputs/[pgh]*/*.ipynb"))
+REAL_RUNS = sorted(ROOT.glob("outputs/[pg]*/*.ipynb"))
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md"), *SOURCES, *REAL_RUNS]
 
 

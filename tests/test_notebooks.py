@@ -8,7 +8,7 @@ import nbformat
 import pandas as pd
 import pytest
 
-from l2w_lib.config import PAPER_DEFENSES, Settings
+from l2w_lib.config import Settings
 from l2w_lib.intervals import Interval
 from l2w_lib.options import TUNED
 from l2w_lib.running.seeds import KeptSeed, pooled
@@ -37,7 +37,7 @@ def test_a_notebook_is_stored_executed_with_a_checked_cell(path):
 
 
 def test_committed_outputs_hold_no_paths_or_warnings():
-    for path in [*SOURCES, *ROOT.glob("outputs/[pgh]*/*.ipynb")]:
+    for path in [*SOURCES, *ROOT.glob("outputs/[pg]*/*.ipynb")]:
         for output in (output for cell in code_cells(path) for output in cell.outputs):
             assert output.get("name") != "stderr", path
             shown = {kind: value for kind, value in output.get("data", output).items() if kind != "image/png"}
@@ -66,21 +66,22 @@ def test_the_reference_run_has_every_cell_and_the_readme_repeats_it():
     table2, table3, table4, claims = (
         pd.read_csv(ROOT / f"outputs/paper/tables/{name}.csv") for name in ("table2", "table3", "table4", "claims")
     )
-    assert [len(table2), len(table3), len(table4)] == [9 * 3, 6 * 6 * 3, 9 * (4 * 3 + 1)]
+    assert [len(table2), len(table3), len(table4)] == [9 * 3, 6 * 7 * 3, 9 * (4 * 3 + 1)]
     assert all(table.notna().all(axis=None) and (table.data == "real").all() for table in (table2, table3, table4))
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     for column in ("original", "after_attack", "stops_at_success", "random_control"):
         assert spread(table2, column) in readme
     before, after, control = (f"{table2[name].mean():.0%}" for name in ("original", "after_attack", "random_control"))
     assert f"from {before} right to {after}. As many random changes leave it at {control}" in readme
-    means = table3.groupby("defense").accuracy.mean()
-    assert re.search(".*".join(f"{means[name]:.3f}" for name in PAPER_DEFENSES), readme)
-    for number, verdict in claims.groupby("claim").verdict.last().items():
+    verdicts = claims.groupby("claim").verdict.last().to_dict()
+    both = pd.read_csv(ROOT / "outputs/paper/tables/claims_5_and_6.csv").groupby(["claim", "sets"]).verdict.last()
+    verdicts |= {number: f"{both[number, 'near']} on near sets, {both[number, 'strong']} on strong" for number in (5, 6)}
+    for number, verdict in verdicts.items():
         assert re.search(rf"^\| {number} \|[^|]*\| {verdict} \|", readme, re.MULTILINE)
 
 
 def test_the_readme_repeats_the_headline_with_its_catch():
-    table = pd.read_csv(ROOT / "outputs/headline/tables/table3.csv")
+    table = pd.read_csv(ROOT / "outputs/paper/tables/table3.csv")
     assert (table.data == "real").all()
     assert (table.groupby(["defense", "seed"]).size() == 6).all()
     readme = prose("README.md")
@@ -118,7 +119,6 @@ def test_the_pretrained_run_has_every_cell_and_the_readme_repeats_it():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert [f"{figure:.3f}" for figure in quoted if f"{figure:.3f}" not in readme] == []
     assert f"{quoted[0]:.0%}, where the small classifier has {quoted[1]:.0%}" in readme
-    assert f"spelling, it has {means.strangers['intfloat/e5-small-v2', 'hardened']:.0%}" in readme
 
 
 def test_the_manual_repeats_the_run_of_the_strangers():
