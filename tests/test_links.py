@@ -81,7 +81,7 @@ def test_renewed_links_reach_a_later_run_and_no_code_or_output_changes(other_clo
     renew_links(copy, SOURCES[3])
     cells = nbformat.read(copy, 4).cells
     assert links(cells[0].source)[-1] == links(cells[-1].source)[-1] == SOURCES[4].name
-    assert links(cells[1].source) == [f"../../notebooks/{SOURCES[0].name}"]
+    assert links(cells[1].source) == [f"../../notebooks/{SOURCES[at].name}" for at in (0, 5, 8)]
     assert {new.cell_type for new, old in zip(cells, earlier, strict=True) if new != old} == {"markdown"}
 
 

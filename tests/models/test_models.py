@@ -60,7 +60,8 @@ def test_bert_from_a_folder_swaps_whole_words_only(s, lstm, tmp_path):
     size = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1, "num_hidden_layers": 1}
     transformers.BertModel(transformers.BertConfig(vocab_size=len(pieces), **size)).save_pretrained(tmp_path)
     model = starting_bert(lstm.lexicon, 2, s.replace(bert_checkpoint=str(tmp_path)), 0)
-    found = attack_texts(FGSM(epsilon=1, whole_budget=True), model, ["Good bookish zebra!"], np.array([1]), 0)
+    texts = ["Good bookish zebra!"]
+    found = attack_texts(FGSM(epsilon=1, whole_budget=True), model, texts, model.predict(texts), 0)
     assert found.adversarial[0] in {f"{word} bookish zebra!" for word in ("Bad", "Fine", "Book")}
 
 

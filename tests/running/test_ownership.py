@@ -45,7 +45,7 @@ def audit_by_hand(s, method="paper"):
     run.write("summary.txt", "Yes")
     run.write("summary.json", '{"passed": true}')
     run.figure("audit", plt.figure(), "Audit")
-    run.show("threats", TABLE, "Threats")
+    run.show("attacks", TABLE, "Attacks")
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ def l2w(s, out, demo_files, monkeypatch):
 
 AUDITS = ["report.html", "summary.txt", "summary.json", "your_own_data.ipynb", "model", "model/model.json"]
 AUDITS += ["figures/audit.png"]
-AUDITS += ["tables", "tables/audit.csv", "tables/audit.csv/a", "tables/formatted/threats.tex", ".partial/draft"]
+AUDITS += ["tables", "tables/audit.csv", "tables/audit.csv/a", "tables/formatted/attacks.tex", ".partial/draft"]
 
 
 @pytest.mark.parametrize(("name", "file"), [("run", "manifest.json"), *(("audit", file) for file in AUDITS)])

@@ -119,6 +119,7 @@ def test_seed_files_of_format_1_open_when_redrawn_and_are_otherwise_refused(tmp_
         tables()
     with pytest.raises(InputError, match="whole_budget = False"):
         tables(redraw=True)
-    [found] = tables(redraw=True, whole_budget=False, practice_as_attacker=False)
+    hardening = {"restore": True, "language_model": "distilbert/distilbert-base-uncased"}
+    [found] = tables(redraw=True, whole_budget=False, practice_as_attacker=False, **hardening)
     stored = pd.read_csv(ROOT / "outputs/pretrained/tables/strangers.csv")
     assert found.correct.map(np.mean).tolist() == pytest.approx(stored.accuracy.tolist())
