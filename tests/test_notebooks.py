@@ -11,9 +11,7 @@ import pytest
 from l2w_lib.config import Settings
 from l2w_lib.intervals import Interval
 from l2w_lib.options import TUNED
-from l2w_lib.running.seeds import KeptSeed, pooled
 from l2w_lib.study.hardening import PARTS
-from l2w_lib.study.strangers import damage, won_back
 
 ROOT = Path(__file__).parent.parent
 SOURCES = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -75,7 +73,9 @@ def test_the_reference_run_has_every_cell_and_the_readme_repeats_it():
     assert f"from {before} right to {after}. As many random changes leave it at {control}" in readme
     verdicts = claims.groupby("claim").verdict.last().to_dict()
     both = pd.read_csv(ROOT / "outputs/paper/tables/claims_5_and_6.csv").groupby(["claim", "sets"]).verdict.last()
-    verdicts |= {number: f"{both[number, 'near']} on near sets, {both[number, 'strong']} on strong" for number in (5, 6)}
+    verdicts |= {
+        number: f"{both[number, 'near']} on near sets, {both[number, 'strong']} on strong" for number in (5, 6)
+    }
     for number, verdict in verdicts.items():
         assert re.search(rf"^\| {number} \|[^|]*\| {verdict} \|", readme, re.MULTILINE)
 
@@ -138,32 +138,32 @@ def test_the_manual_repeats_the_run_of_the_strangers():
     assert "Only hardening wins back" in manual
 
 
-def test_the_manual_repeats_the_seeds_of_hardening_that_are_committed():
-    paths = [ROOT / f"outputs/pretrained/seeds/hardening_{seed}.json" for seed in range(3)]
-    seeds = [KeptSeed.model_validate_json(path.read_bytes()) for path in paths]
-    assert not any(kept.synthetic for kept in seeds)
-    results, flags = pooled(seeds)
+def test_the_manual_repeats_the_run_of_hardening():
+    won, harm, flags = (
+        pd.read_csv(ROOT / f"outputs/pretrained/tables/{name}.csv")
+        for name in ("hardening_won_back", "hardening_harm", "flags")
+    )
+    assert all((table.data == "real").all() for table in (won, harm, flags))
+    assert harm.parts.tolist() == list(PARTS)
     manual = prose("docs/hardening.md")
-    groups = ["typos", "lookalikes"], ["fgsm", "synonyms", "masked_lm"]
-    lost = [damage(results, "none", threats, 2000).measured for threats in groups]
-    assert [figure for figure in lost if f"(damage {figure:.3f})" not in manual] == []
-    for part in PARTS:
-        won = [won_back(results, part, threats, 2000) for threats in groups]
-        shares = [f"{interval.measured / whole:.0%}" for interval, whole in zip(won, lost, strict=True)]
-        assert f"| {part} | {shares[0]}: {won[0]} | {shares[1]}: {won[1]} |" in manual
-    for threats in groups:
-        assert format(won_back(results, "repair, restore", threats, 2000, "repair, restore (static twin)")) in manual
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert "{} of the damage of typos and look-alikes, and {} of".format(*shares) in readme
+    for part in harm.itertuples():
+        rows = won[won.parts == part.parts].set_index("threat").loc[["spelling", "word swaps"]]
+        gains = [f"{row.share:.0%}: {Interval(row.measured, row.low, row.high)}" for row in rows.itertuples()]
+        assert f"| {part.parts} | {' | '.join(gains)} | {part.rewritten:.1%} | {part.made_wrong:.2%} |" in manual
+    threats = ["clean", "unattacked", "typos", "lookalikes", "disguises", "fgsm", "synonyms", "masked_lm"]
+    for name, shares in flags.pivot_table("flagged", "flag", "threat")[threats].map("{:.0%}".format).iterrows():
+        assert f"| {name} | {' | '.join(shares)} |" in manual
 
-    flagged = flags.groupby("threat").flagged.mean()
-    quoted = [f"{flagged[threat]:.0%} of `{threat}`" for threats in groups for threat in threats]
-    quoted += [f"{flagged.clean:.0%} of the target's", f"{flagged.unattacked:.0%} of the other"]
-    means = results.pivot_table("accuracy", "defense", "threat")
-    rise, reversal = means.clean - means.clean["none"], means.unattacked - means.fgsm_reversed
-    quoted += [f"by {rise['repair, restore, tune']:.2f},", f"by {rise['repair, restore']:.3f}."]
-    quoted += [f"cost** {reversal['repair, restore, tune']:.3f}", f"bases {reversal['none']:.3f}"]
-    assert [text for text in quoted if text not in manual] == []
+
+def test_the_manual_repeats_the_trials_of_the_repair():
+    table = pd.read_csv(ROOT / "outputs/repair.csv")
+    manual = prose("docs/hardening.md")
+    on_tasks = table[table.texts.isin(["support", "sms", "comments", "reviews"])]
+    for (_, case), rows in on_tasks.groupby(["measure", "case"]):
+        form = "{:.1%}" if case == "honest" else "{:.0%}"
+        assert f"| {' | '.join(rows.value.map(form.format))} |" in manual
+    for row in table[table.case == "correctly written"].itertuples():
+        assert f"{row.value:.2%} of {row.n:,}" in manual
 
 
 def test_the_manual_repeats_the_attacker_who_queries():
