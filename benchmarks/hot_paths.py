@@ -16,7 +16,7 @@ from l2w_lib.models.base import TextModel
 from l2w_lib.models.weights import flatten
 from l2w_lib.options import TUNED
 from l2w_lib.study.attacking import classifier, data, substitute_view
-from l2w_lib.study.defending import learn2weight
+from l2w_lib.study.defending import defended
 
 S = Settings(device="cpu").replace(**TUNED)
 REVIEWS = 40  # the peers take seconds for each
@@ -48,7 +48,7 @@ def attack_throughput() -> Iterator[Row]:
 
 
 def adapted_inference() -> Iterator[Row]:
-    model = learn2weight(S, "books", 0)
+    model = defended(S, "books", 0, "learn2weight")
     reviews, spare = model.ids(data(S, "books", 0).test.texts), copy.deepcopy(model.base)
 
     @torch.no_grad()

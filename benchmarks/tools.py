@@ -63,7 +63,7 @@ def repair_speed() -> Iterator[Row]:
         ]
     for name, model in systems.items():
         yield Row("repair_start", name, statistics.median(turn[name] for turn in starts), "s")
-        model.predict(texts[:500])
+        model.predict([*texts[:500], "ça marche très bien"])  # the last loads the other languages, which happens once
         for benchmark, calls in (
             ("repair_one_text", [[text] for text in texts[500:1000]]),
             ("repair_batch", [texts[1000:]]),

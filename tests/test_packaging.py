@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -24,3 +26,8 @@ def test_the_version_is_printed(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["--version"])
     assert capsys.readouterr().out == f"l2w {PROJECT['version']}\n"
+
+
+def test_the_benchmarks_can_be_imported():
+    modules = "benchmarks.run, benchmarks.repair, benchmarks.strong_sets"
+    subprocess.run([sys.executable, "-c", f"import {modules}"], cwd=ROOT, check=True)
