@@ -11,6 +11,7 @@ import pytest
 from l2w_lib.config import Settings
 from l2w_lib.intervals import Interval
 from l2w_lib.options import TUNED
+from l2w_lib.study.hardening import PARTS
 
 ROOT = Path(__file__).parent.parent
 SOURCES = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -137,6 +138,23 @@ def test_the_manual_repeats_the_run_of_the_strangers():
     assert "Only hardening wins back" in manual
 
 
+def test_the_manual_repeats_the_run_of_hardening():
+    won, harm, flags = (
+        pd.read_csv(ROOT / f"outputs/pretrained/tables/{name}.csv")
+        for name in ("hardening_won_back", "hardening_harm", "flags")
+    )
+    assert all((table.data == "real").all() for table in (won, harm, flags))
+    assert harm.parts.tolist() == list(PARTS)
+    manual = prose("docs/hardening.md")
+    for part in harm.itertuples():
+        rows = won[won.parts == part.parts].set_index("threat").loc[["spelling", "word swaps"]]
+        gains = [f"{row.share:.0%}: {Interval(row.measured, row.low, row.high)}" for row in rows.itertuples()]
+        assert f"| {part.parts} | {' | '.join(gains)} | {part.rewritten:.1%} | {part.made_wrong:.2%} |" in manual
+    threats = ["clean", "unattacked", "typos", "lookalikes", "disguises", "fgsm", "synonyms", "masked_lm"]
+    for name, shares in flags.pivot_table("flagged", "flag", "threat")[threats].map("{:.0%}".format).iterrows():
+        assert f"| {name} | {' | '.join(shares)} |" in manual
+
+
 def test_the_manual_repeats_the_trials_of_the_repair():
     table = pd.read_csv(ROOT / "outputs/repair.csv")
     manual = prose("docs/hardening.md")
@@ -146,3 +164,15 @@ def test_the_manual_repeats_the_trials_of_the_repair():
         assert f"| {' | '.join(rows.value.map(form.format))} |" in manual
     for row in table[table.case == "correctly written"].itertuples():
         assert f"{row.value:.2%} of {row.n:,}" in manual
+
+
+def test_the_manual_repeats_the_attacker_who_queries():
+    table = pd.read_csv(ROOT / "outputs/pretrained/tables/hardening_queried.csv")
+    assert (table.data == "real").all()
+    left = table.pivot_table("accuracy", "threat", "defense").map("{:.2f}".format)
+    manual = prose("docs/hardening.md")
+    assert (
+        f"{table.unattacked[0]:.2f} to {left.hardened.synonyms}, and the undefended one to {left.none.synonyms}"
+        in manual
+    )
+    assert f"{left.hardened.typos} against {left.none.typos}. That is one seed and {table.n[0]} reviews" in manual
