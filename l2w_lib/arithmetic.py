@@ -13,6 +13,7 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from typing import Any, TypeVar
+from unittest.mock import patch
 
 import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
@@ -45,7 +46,8 @@ def caps() -> dict[str, str]:
 def _helper(*surroundings: object) -> ProcessPoolExecutor:
     multiprocessing.current_process().daemon = False  # or a Dask worker could start no process
     environment = workers.PROCESSES | caps()
-    helper = ProcessPoolExecutor(1, initializer=workers.begin, initargs=(os.getpid(),), env=environment)
+    with patch.dict(os.environ, workers.QUIET):  # for the resource tracker, which may start now
+        helper = ProcessPoolExecutor(1, initializer=workers.begin, initargs=(os.getpid(),), env=environment)
     # A worker that ends waits for its children, before anything else has told them to end.
     multiprocessing.util.Finalize(None, helper.shutdown, kwargs={"kill_workers": True}, exitpriority=100)
     return helper

@@ -137,6 +137,8 @@ def run(s: Settings, out: Path, only: Sequence[str] = (), scheduler: str | None 
         print(f"{name} is skipped: {reason}", file=sys.stderr)
     with staging(out, to_run, inputs=s.inputs) as stage:
         start = time.monotonic()
+        if s.portable and not (scheduler or s.redraw):
+            fingerprint()  # now, since the notebooks end the resource tracker that its process would need
         seconds = _side_by_side(s, to_run, stage, parameters, scheduler)
         beside = [path.name for path in notebooks(None) if path in to_run or (only and (out / path.name).is_file())]
         for path in to_run:
