@@ -3,7 +3,7 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -122,11 +122,16 @@ def in_case_of(old: str, new: str) -> str:
     return styled if styled.lower() == new else new  # "ß" does not survive upper case
 
 
-def replace_spans(text: str, swaps: Sequence[tuple[Span, str]]) -> str:
-    """Put each word in its span, in the old word's letter case. Spans come in order."""
+def spliced(text: str, changes: Iterable[tuple[Span, str]]) -> str:
+    """Put each string in its span. Spans come in order."""
     pieces: list[str] = []
     position = 0
-    for (start, end), word in swaps:
-        pieces += [text[position:start], in_case_of(text[start:end], word)]
+    for (start, end), new in changes:
+        pieces += [text[position:start], new]
         position = end
     return "".join([*pieces, text[position:]])
+
+
+def replace_spans(text: str, swaps: Sequence[tuple[Span, str]]) -> str:
+    """Put each word in its span, in the old word's letter case."""
+    return spliced(text, [((start, end), in_case_of(text[start:end], word)) for (start, end), word in swaps])

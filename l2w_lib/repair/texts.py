@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import regex
 
-from l2w_lib.data.text import Span, in_case_of
+from l2w_lib.data.text import Span, in_case_of, spliced
 from l2w_lib.repair.deciding import Guess, best_guess
 from l2w_lib.repair.readings import grouped
 from l2w_lib.repair.vocabulary import Vocabulary, likeliest_language, stretched
@@ -44,15 +44,6 @@ class Repaired(NamedTuple):
     text: str
     disguised: int  # words
     misspelled: int
-
-
-def _rewritten(text: str, changes: Iterable[tuple[Span, str]]) -> str:
-    pieces = []
-    position = 0
-    for (start, end), word in changes:
-        pieces += [text[position:start], word]
-        position = end
-    return "".join([*pieces, text[position:]])
 
 
 def _with_case(written: str, guess: Guess, text_has_case: bool) -> Guess:
@@ -112,7 +103,7 @@ class Repair:
             if len(pieces) > 1:
                 changes.append((run.span(), list(filter(None, pieces))))
         spaced = [(span, " ".join(grouped(pieces, self.words)[1])) for span, pieces in changes]
-        return _rewritten(text, spaced), sum(len(pieces) > 1 for _, pieces in changes)
+        return spliced(text, spaced), sum(len(pieces) > 1 for _, pieces in changes)
 
     def _written_out(self, text: str, pattern: regex.Pattern) -> tuple[str, int]:
         changes = []
@@ -124,12 +115,12 @@ class Repair:
             has_word = any(len(word) > 2 and not stretched(word) for word in words)
             if is_likely and has_word and run[0].lower() not in self.protect:
                 changes.append((run.span(), " ".join(words)))
-        return _rewritten(text, changes), len(changes)
+        return spliced(text, changes), len(changes)
 
     def _taken(self, text: str, guesses: list[tuple[Span, Guess]], disguised: int) -> list[tuple[Span, Guess]]:
         """The rest of the text says how large a lead a guess needs."""
         written = [word for word in PIECE.findall(text.lower()) if len(word) > 1 and not word.isdigit()]
-        others = PIECE.findall(_rewritten(text, [(span, " ") for span, _ in guesses]).lower())
+        others = PIECE.findall(spliced(text, [(span, " ") for span, _ in guesses]).lower())
         others = [word for word in others if len(word) > 1 and word.isalpha()]
         count = len(others) + len(guesses)
         is_unlisted_language = sum(word not in self.words.known for word in others) > count / 2
@@ -161,5 +152,5 @@ class Repair:
         ]
         taken = self._taken(text, guesses, disguised) if guesses else []
         misspelled = sum(guess.is_slip for _, guess in taken)
-        text = _rewritten(text, [(span, guess.word) for span, guess in taken])
+        text = spliced(text, [(span, guess.word) for span, guess in taken])
         return Repaired(text, disguised + len(taken) - misspelled, misspelled)
