@@ -35,7 +35,7 @@ peers:
 
 # Store fresh demo outputs in notebooks/, for GitHub to show and nbval to check.
 notebooks: $(READY)
-	$(BIN)/python -m l2w_lib.running.refresh
+	$(BIN)/python -m l2w_tools.running.refresh
 
 $(READY): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

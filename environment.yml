@@ -39,6 +39,7 @@ dependencies:
   - pip
   - pip:
       - anyascii==0.3.3
+      - cloudpickle==3.1.3
       - confusable-homoglyphs==3.3.1
       - huggingface-hub==1.33.0
       - peft==0.22.0

@@ -11,11 +11,10 @@ import torch
 
 from benchmarks.common import Row, judged, peers, seconds
 from l2w_lib.attacks import attack_texts, make_attack
-from l2w_lib.config import Settings
-from l2w_lib.models.base import TextModel
-from l2w_lib.models.weights import flatten
-from l2w_lib.options import TUNED
-from l2w_lib.study.attacking import classifier, data, substitute_view
+from l2w_lib.attacks.attacker import substitute_view
+from l2w_lib.models.base import TextModel, flatten
+from l2w_lib.settings import TUNED, Settings
+from l2w_lib.study.classifiers import classifier, data
 from l2w_lib.study.defending import defended
 
 S = Settings(device="cpu").replace(**TUNED)

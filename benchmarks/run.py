@@ -8,11 +8,10 @@ from filelock import FileLock
 
 from benchmarks import hot_paths, tools, transformer, whole_runs
 from benchmarks.common import ROOT
-from l2w_lib.config import unknown
-from l2w_lib.errors import InputError
+from l2w_lib.errors import InputError, unknown
 from l2w_lib.files import write_atomically
 from l2w_lib.seeding import one_thread
-from l2w_lib.workers import ONE_THREAD
+from l2w_lib.steps.workers import ONE_THREAD
 
 FUNCTIONS = [
     whole_runs.fit_scaling,  # first: a child's peak memory starts from its parent's

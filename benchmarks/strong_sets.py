@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.common import ROOT
-from l2w_lib.profiles import load_settings
-from l2w_lib.study.defending import fitted
-from l2w_lib.study.parallel import run_tasks
+from l2w_lib.settings import load_settings
+from l2w_lib.steps.step import run_all
+from l2w_lib.study.defending import defended
 from l2w_lib.study.tuning import validation_scores
 
 FIXED = {"whole_budget": True, "practice_as_attacker": True, "delta_shared_seed": True, "meta_normalize": True}
@@ -37,8 +37,9 @@ def main() -> None:
     variants = [
         s.replace(**own | {"epsilon": s.epsilon, "set_epsilons": [own["epsilon"]] * s.sets}) for own in candidates
     ]
-    scores = run_tasks(validation_scores, [(variant, (s.tuning_domain, "learn2weight")) for variant in variants])
-    curves = [fitted(variant, s.tuning_domain, 0, "learn2weight").history for variant in variants]
+    calls = [validation_scores.call(variant, s.tuning_domain, "learn2weight") for variant in variants]
+    scores = run_all(calls, "scoring")
+    curves = [defended(variant, s.tuning_domain, 0, "learn2weight").history for variant in variants]
     table = pd.DataFrame(candidates).join(pd.DataFrame(scores)).fillna({"meta_encoder": s.hidden})
     table["meta_loss"] = [min(held_out for _, held_out in curve) for curve in curves]
     table.to_csv(ROOT / "outputs/strong_sets.csv", index=False, float_format="%.4g")

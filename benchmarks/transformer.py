@@ -12,15 +12,15 @@ import transformers
 from benchmarks.common import Row, judged, peers, seconds
 from l2w_lib import HardenedClassifier
 from l2w_lib.attacks import attack_texts, make_attack
-from l2w_lib.attacks.sources.synonyms import Synonyms
-from l2w_lib.config import Settings
+from l2w_lib.attacks.attacker import substitute_view
+from l2w_lib.attacks.synonyms import Synonyms
 from l2w_lib.data.corpus import domain_reviews
 from l2w_lib.data.splits import Reviews, sample
-from l2w_lib.models.external import ExternalModel
-from l2w_lib.options import LANGUAGE_MODEL
-from l2w_lib.study.attacking import data, substitute_view
-from l2w_lib.study.defending import StudyDefender
-from l2w_lib.validity import SENTIMENT
+from l2w_lib.settings import LANGUAGE_MODEL, Settings
+from l2w_lib.study.classifiers import data
+from l2w_lib.study.defending import CachedDefender
+from l2w_lib.study.meaning import SENTIMENT
+from l2w_tools.models.external import ExternalModel
 
 S = Settings(device="cpu", base=SENTIMENT, short_test=500)
 REVIEWS = 40  # TextAttack takes seconds for each
@@ -30,7 +30,7 @@ TEXTS_A_TURN = 64
 
 
 def pretrained_attack() -> Iterator[Row]:
-    model = StudyDefender(S, "books", 0).base
+    model = CachedDefender(S, "books", 0).base
     kept = substitute_view(model, data(S, "books", 0).test.head(2 * REVIEWS)).head(REVIEWS)
     source = Synonyms.from_options(S)
     found = {}

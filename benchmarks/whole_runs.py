@@ -14,10 +14,10 @@ import numpy as np
 
 from benchmarks.common import Row
 from l2w_lib import Learn2WeightClassifier
-from l2w_lib.config import PRODUCT_DOMAINS, Settings
 from l2w_lib.data import download
 from l2w_lib.data.corpus import domain_reviews
 from l2w_lib.data.splits import Reviews, sample
+from l2w_lib.settings import PRODUCT_DOMAINS, Settings
 
 # Fewer sets, tokens and passes than the defaults, at both sizes, to keep the benchmark short.
 FIT = {"sets": 3, "max_tokens": 100, "epochs": 6, "random_state": 0, "settings": {"patience": 6}}

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 from l2w_lib.errors import InputError, InputWarning
 
 if TYPE_CHECKING:
-    from l2w_lib.data.readers import load_reviews
-    from l2w_lib.estimators import (
+    from l2w_tools.estimators import (
         AdversarialTrainingClassifier,
         DistillationClassifier,
         HardenedClassifier,
@@ -18,7 +17,8 @@ if TYPE_CHECKING:
         UndefendedClassifier,
         load_model,
     )
-    from l2w_lib.repair.transformer import TextRepair
+    from l2w_tools.hardening.repair import TextRepair
+    from l2w_tools.readers import load_reviews, options_for, read_reviews
 
 __all__ = [
     "AdversarialTrainingClassifier",
@@ -34,15 +34,22 @@ __all__ = [
     "UndefendedClassifier",
     "load_model",
     "load_reviews",
+    "options_for",
+    "read_reviews",
 ]
-_WITHOUT_TORCH = {"load_reviews": "l2w_lib.data.readers", "TextRepair": "l2w_lib.repair.transformer"}
+_WITHOUT_TORCH = {
+    "load_reviews": "l2w_tools.readers",
+    "options_for": "l2w_tools.readers",
+    "read_reviews": "l2w_tools.readers",
+    "TextRepair": "l2w_tools.hardening.repair",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts without torch."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_WITHOUT_TORCH.get(name, "l2w_lib.estimators")), name)
+    return getattr(importlib.import_module(_WITHOUT_TORCH.get(name, "l2w_tools.estimators")), name)
 
 
 def __dir__() -> list[str]:

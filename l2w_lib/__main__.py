@@ -2,6 +2,6 @@
 
 import sys
 
-from l2w_lib.cli import main
+from l2w_lib import registry
 
-sys.exit(main())
+sys.exit(registry.tool("main")())

@@ -2,6 +2,8 @@
 
 import errno
 import functools
+import hashlib
+import json
 import os
 import shutil
 import uuid
@@ -117,3 +119,7 @@ def remove(paths: Iterable[Path], root: Path) -> None:
         with suppress(OSError):
             for folder in path.relative_to(root).parents[:-1]:
                 (root / folder).rmdir()
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]

@@ -1,15 +1,16 @@
 """95% intervals: for one accuracy, for differences over reviews and seeds, and for statistics of domain pairs."""
 
-import math
-from collections.abc import Callable, Iterable
-from functools import lru_cache
+from collections.abc import Callable, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.stats import t
 
 from l2w_lib.seeding import derive
+
+DRAWN_AT_ONCE = 4_000_000  # row numbers, so that a large file does not fill the memory
 
 
 class Interval(NamedTuple):
@@ -38,17 +39,21 @@ def wilson(correct: np.ndarray) -> Interval:
     return Interval(*map(float, wilson_bounds(correct.sum(), np.array(len(correct)))))
 
 
-@lru_cache(maxsize=64)
-def _resampled(domain: str, seed: int, size: int, resamples: int) -> np.ndarray:
-    """Row numbers [resamples, size]. The same reviews get the same draws wherever they appear, which pairs them."""
-    return np.random.default_rng(derive(domain, seed, size)).integers(size, size=(resamples, size), dtype=np.int32)
+def _resampled_means(values: np.ndarray, texts: tuple[object, ...], resamples: int) -> np.ndarray:
+    """The bootstrap. `texts` names them: the same ones get the same draws wherever they appear, which pairs them."""
+    size = len(values)
+    rng = np.random.default_rng(derive(*texts, size))
+    blocks = np.array_split(np.arange(resamples), 1 + resamples * size // DRAWN_AT_ONCE)
+    return np.concatenate(
+        [values[rng.integers(size, size=(len(block), size), dtype=np.int32)].mean(1) for block in blocks]
+    )
 
 
 def _draws(trials: pd.DataFrame, resamples: int) -> np.ndarray:
     shared = trials["threat"] == "advglue"  # the same sentences for every pair and seed
     domains = trials["target"].where(trials["threat"] == "clean", trials["attack"]).mask(shared, "advglue")
     cells = zip(domains, trials["seed"].mask(shared, 0), trials["correct"], strict=True)
-    return np.mean([x[_resampled(domain, seed, len(x), resamples)].mean(1) for domain, seed, x in cells], 0)
+    return np.mean([_resampled_means(correct, (domain, seed), resamples) for domain, seed, correct in cells], 0)
 
 
 def _mean(trials: pd.DataFrame) -> float:
@@ -61,7 +66,6 @@ def _by_seed(trials: pd.DataFrame) -> pd.Series:
 
 def _seed_margin(by_seed: pd.Series) -> float:
     """Half of Student's interval. Resampling so few seeds instead would cover the truth under nine times in ten."""
-    from scipy.stats import t
 
     return float(t.ppf(0.975, len(by_seed) - 1) * by_seed.sem()) if len(by_seed) > 1 else 0.0
 
@@ -72,12 +76,6 @@ def _widened(over_reviews: Interval, margin: float) -> Interval:
     return Interval(measured, min(low, measured - margin), max(high, measured + margin))
 
 
-def mean_accuracy(trials: pd.DataFrame, resamples: int) -> Interval:
-    """The mean over rows of `score`. The interval is over reviews and seeds, for these domains."""
-    found = _widened(around(_mean(trials), _draws(trials, resamples)), _seed_margin(_by_seed(trials)))
-    return Interval(*np.clip(found, 0, 1).tolist())
-
-
 def difference(first: pd.DataFrame, second: pd.DataFrame, resamples: int) -> Interval:
     """First minus second. Seeds are paired if both have the same, and reviews wherever both scored the same ones."""
     over_reviews = around(_mean(first) - _mean(second), _draws(first, resamples) - _draws(second, resamples))
@@ -85,6 +83,14 @@ def difference(first: pd.DataFrame, second: pd.DataFrame, resamples: int) -> Int
     if ours.index.equals(theirs.index):
         return _widened(over_reviews, _seed_margin(ours - theirs))
     return _widened(over_reviews, float(np.hypot(_seed_margin(ours), _seed_margin(theirs))))
+
+
+def paired(first: np.ndarray, second: np.ndarray, originals: Sequence[str], resamples: int) -> Interval:
+    """First minus second, for one seed's answers. Rows that share an original text are resampled together."""
+    differences = pd.Series(first.astype(float) - second.astype(float))
+    groups = differences.groupby(np.array(originals, object))
+    sums, sizes = (_resampled_means(part.to_numpy(), (), resamples) for part in (groups.sum(), groups.size()))
+    return around(differences.mean(), sums / sizes)
 
 
 def _centered_ranks(values: np.ndarray) -> np.ndarray:
@@ -128,9 +134,3 @@ def permutation_p(statistic: Callable[..., float], matrices: list[np.ndarray], r
     if np.isnan(seen := size(np.arange(len(first)))):
         return 1.0
     return (1 + sum(size(rng.permutation(len(first))) >= seen - 1e-12 for _ in range(resamples))) / (1 + resamples)
-
-
-def conformal_bound(ordinary: Iterable[float], chance: float) -> float:
-    """A new value like the ordinary ones lies above it with at most this chance."""
-    values = sorted(ordinary)
-    return values[min(math.ceil((len(values) + 1) * (1 - chance)), len(values)) - 1]

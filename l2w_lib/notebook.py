@@ -2,12 +2,12 @@
 
 import io
 import os
-import tempfile
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -15,19 +15,15 @@ import pandas as pd
 from IPython.display import HTML, Image, Markdown, display
 from matplotlib.figure import Figure
 
-from l2w_lib.config import Settings, unknown
-from l2w_lib.errors import InputError
+from l2w_lib.errors import InputError, unknown
 from l2w_lib.files import bundled, write_atomically
-from l2w_lib.parameters_cell import parameters
-from l2w_lib.profiles import differences_from_profile, load_settings
 from l2w_lib.report import escaping, figures, tables
-from l2w_lib.running import ownership
-from l2w_lib.running.ownership import AUDIT, MODELS, STAGE, planned
-from l2w_lib.running.results import files_in
-from l2w_lib.running.seeds import KeptSeed, old_seeds, pooled
-from l2w_lib.study import kept
+from l2w_lib.report.folder import STAGE, replace
+from l2w_lib.settings import Settings, differences_from_profile, load_settings
+from l2w_lib.steps import kept
 
 SYNTHETIC = "Synthetic demo data"
+KERNEL_NAMES = {"In", "Out"}
 
 
 def say(text: str) -> None:
@@ -50,7 +46,8 @@ def diagram(figure: Figure, caption: str) -> None:
     draw(figure, caption)
 
 
-def _measured_by(files: Sequence[KeptSeed | kept.Outcomes]) -> str:
+def measured_by(files: Sequence[Any]) -> str:
+    """For files of kept outcomes."""
     commits = sorted({f"{found.commit or 'unknown'!s:.7}" for found in files})
     processors = sorted({found.hardware["processor"] for found in files})
     return f"They were measured at commit {', '.join(commits)}, on {'; '.join(processors)}."
@@ -61,33 +58,23 @@ class Run:
     settings: Settings
     out: Path
     synthetic: bool
-    is_audit: bool = False
-    earlier: set[str] = field(default_factory=set)  # an earlier audit's files, until their successors are ready
-    precious: set[str] = field(default_factory=set)  # those of them that a command wrote, which this cannot make again
+
+    def __post_init__(self) -> None:
+        figures.use_style()
+        warnings.filterwarnings(
+            "ignore", "IProgress not found"
+        )  # transformers would like widgets for its progress bars
 
     def _write(self, files: Mapping[str, bytes | Path], model: str | None = None) -> None:
-        """Under `l2w` they wait in its stage. A `model` replaces that earlier one, and any other file the rest."""
+        """Under `l2w` they wait in its stage."""
         if STAGE in self.out.parts:
             for name, content in files.items():
                 write_atomically(self.out / name, content.read_bytes() if isinstance(content, Path) else content)
-            return
-        folders = {name: Path(name).parts[0] for name in self.earlier}
-        stale = {name for name, folder in folders.items() if (folder == model if model else folder not in MODELS)}
-        if notice := ownership.replace(self.out, files, stale, self.is_audit, self.precious):
+        elif notice := self._replace(files, model):
             say(f"**Notice:** {escaping.markdown(notice)}")
-        self.precious.difference_update(stale, files)
-        self.earlier.difference_update(stale)
-        self.earlier.update(files if model else ())
 
-    def write(self, name: str, text: str) -> None:
-        self._write({name: text.encode(errors="replace") + b"\n"})
-
-    def save_model(self, name: str, model: Any) -> None:
-        """With None, only an earlier one is removed."""
-        with tempfile.TemporaryDirectory() as scratch:
-            if model:
-                model.save(Path(scratch, name))
-            self._write({file: Path(scratch, file) for file in files_in(Path(scratch))}, name)
+    def _replace(self, files: Mapping[str, bytes | Path], model: str | None) -> str | None:
+        return replace(self.out, files)
 
     @property
     def place(self) -> str:
@@ -99,14 +86,6 @@ class Run:
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(data="synthetic" if self.synthetic else "real")
-
-    def by_seed(self, name: str, *measurements: Callable[[Settings], pd.DataFrame]) -> list[pd.DataFrame]:
-        """Each measurement's table, unless the run redraws seed files of format 1."""
-        s = self.settings
-        if seeds := old_seeds(s, name):
-            say(f"These figures are read from `{s.seeds_folder}`. {_measured_by(seeds)}")
-            return pooled(seeds)
-        return [measure(s) for measure in measurements]
 
     def save(self, name: str, table: pd.DataFrame) -> None:
         """Write measured values to `tables/NAME.csv`."""
@@ -145,53 +124,43 @@ class Run:
         self._write({f"figures/{name}.png": draw(figure, caption)})
 
 
-def _folder(name: str) -> Path:
+def out_folder(name: str) -> Path:
     """Where `l2w` says, or else outputs/runs/NAME, whichever folder the kernel started in."""
-    figures.use_style()
-    warnings.filterwarnings("ignore", "IProgress not found")  # transformers would like widgets for its progress bars
     installed = bundled("params").parent == Path(__file__).parent
     runs = (Path.cwd() if installed else bundled("params").parent) / "outputs" / "runs"
     return Path(os.environ.get("L2W_OUT") or runs / name)
 
 
-def open_run(settings: Settings, name: str, synthetic: bool) -> Run:
-    return Run(settings, _folder(name), synthetic)
-
-
-def open_audit(settings: Settings, name: str, synthetic: bool, inputs: Sequence[object]) -> Run:
-    """It replaces the folder's earlier audit, and never one of its own `inputs`."""
-    out = _folder(name)
-    if STAGE in out.parts:
-        return Run(settings, out, synthetic)
-    ownership.require_room(out, planned(bundled("notebooks") / f"{AUDIT}.ipynb"), [*inputs, *settings.inputs])
-    return Run(settings, out, synthetic, True, ownership.earlier_audit(out), ownership.audit_by_command(out))
-
-
-def check_parameters(namespace: dict[str, Any], valid: Sequence[str]) -> dict[str, Any]:
-    """Their values. papermill takes any name, so a misspelled one would leave its default in force."""
-    given = parameters(namespace, valid[:2], valid)
-    for name in sorted(given.keys() - set(valid)):
-        raise InputError(f"{unknown('parameter', name, valid)} The parameters are {', '.join(valid)}.")
+def parameters(namespace: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
+    """A notebook's first cell empties the kernel, so every variable since is a parameter: it counts or is refused."""
+    if any(isinstance(value, Run) for value in namespace.values()):
+        raise InputError("This kernel has run already. Run the first cell again, with its `%reset -f`, and then this.")
+    given = {
+        name: value
+        for name, value in namespace.items()
+        if not (name.startswith("_") or name in KERNEL_NAMES or isinstance(value, ModuleType))
+        if name in known or not callable(value)
+    }
+    if strays := sorted(given.keys() - set(known)):
+        raise InputError(f"{unknown('setting', strays[0], known)} Correct the first cell, and run it again.")
     return given
 
 
-def start(namespace: dict[str, Any]) -> Run:
-    """Read `profile`, `overrides` and any other setting, from the parameters cell and from papermill."""
-    given = parameters(namespace, ("profile", "overrides"), {"overrides", *Settings.model_fields})
+def start(namespace: Mapping[str, Any]) -> Run:
+    """Read `profile`, `overrides` and any other setting, from the first cell and from papermill."""
+    given = parameters(namespace, {"overrides", *Settings.model_fields})
     profile = given.pop("profile", "demo")
     overrides = given.pop("overrides", None) or {}
     if not isinstance(overrides, Mapping):
         raise InputError(f'overrides cannot be {overrides!r}. Give a dictionary, such as {{"epsilon": 0.2}}.')
     s = load_settings(str(profile), {**given, **overrides})
-    run = open_run(s, s.profile, s.synthetic)
+    run = Run(s, out_folder(s.profile), s.synthetic)
     kind = "**synthetic** reviews, so no figure below says anything about real ones" if s.synthetic else "real reviews"
-    changes = ", ".join(f"`{name} = {value!r}`" for name, value in differences_from_profile(s).items())
-    say(
-        f"Profile `{s.profile}`, seeds {', '.join(map(str, s.seeds))}, on {kind}. "
-        + f"Changed from the profile: {changes}. " * bool(changes)
-        + f"Tables and figures go to {run.place}."
-    )
+    sentences = [f"Profile `{s.profile}`, seeds {', '.join(map(str, s.seeds))}, on {kind}."]
+    if changes := [f"`{name} = {value!r}`" for name, value in differences_from_profile(s).items()]:
+        sentences.append(f"Changed from the profile: {', '.join(changes)}.")
+    say(" ".join([*sentences, f"Tables and figures go to {run.place}."]))
     if files := list(kept.files(s)):
         which = "are read as they are" if s.redraw else "are read where their settings, data and code are this run's"
-        say(f"The outcomes in `{s.seeds_folder}` {which}. {_measured_by(files)}")
+        say(f"The outcomes in `{s.seeds_folder}` {which}. {measured_by(files)}")
     return run

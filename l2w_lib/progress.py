@@ -22,7 +22,8 @@ def announce(message: str) -> None:
 
 def progress(items: Iterable[T], total: int, title: str) -> Iterator[T]:
     if not (log := os.environ.get("L2W_PROGRESS")):
-        yield from tqdm(items, title, total, leave=False, delay=QUIET_SECONDS)
+        stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr  # Jupyter would keep a red box for stderr
+        yield from tqdm(items, title, total, leave=False, file=stream, delay=QUIET_SECONDS)
         return
     layout = "  {desc}: {n}/{total} [{elapsed}, about {remaining} left]\n"
     title = f"{os.environ.get('L2W_NOTEBOOK', '')} {title}".lstrip()  # several may be running

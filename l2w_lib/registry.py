@@ -1,66 +1,113 @@
-"""Defenses and sources of words by name. They are imported when used, so names can be checked without torch."""
+"""Defenses and sources of words by name, and a user's own as `module:Class`. Each is imported when it is used."""
 
+import importlib
+import pkgutil
+import sys
 from collections.abc import Iterable
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from l2w_lib.errors import InputError, unknown
-from l2w_lib.plugins import is_spec, load_object
 
 LSTM_ONLY = ("lstm",)
 TRAINABLE = ("lstm", "pretrained")
 ANY_BASE = ("lstm", "pretrained", "other")
 STRONG = "_strong"  # after the name of whatever is made from strong sets
 SETS = ("near", "strong")  # the two readings of Algorithm 3
-ON_STRONG_SETS = "strong:OnStrongSets"
+ON_STRONG_SETS = "l2w_lib.defenses.base:OnStrongSets"
 
 
 class Entry(NamedTuple):
-    code: str  # module:Class, within l2w_lib.defenses
+    code: str  # module:Class
     title: str
     bases: tuple[str, ...] = TRAINABLE  # the kinds of base that it can defend
 
 
 DEFENSES = {
-    "none": Entry("base:NoDefense", "No defense", ANY_BASE),
-    "adversarial_training": Entry("baselines:AdversarialTraining", "Adversarial training"),
-    "distillation": Entry("baselines:Distillation", "Distillation"),
-    "set_training": Entry("baselines:SetTraining", "Set training"),
-    "learn2weight": Entry("learn2weight:Learn2WeightDefense", "Learn2Weight"),
+    "none": Entry("l2w_lib.defenses.base:NoDefense", "No defense", ANY_BASE),
+    "adversarial_training": Entry("l2w_lib.defenses.baselines:AdversarialTraining", "Adversarial training"),
+    "distillation": Entry("l2w_lib.defenses.baselines:Distillation", "Distillation"),
+    "set_training": Entry("l2w_lib.defenses.baselines:SetTraining", "Set training"),
+    "learn2weight": Entry("l2w_lib.defenses.learn2weight:Learn2WeightDefense", "Learn2Weight"),
     "set_training_strong": Entry(ON_STRONG_SETS, "Set training, strong sets"),
     "learn2weight_strong": Entry(ON_STRONG_SETS, "Learn2Weight, strong sets"),
-    "learn2weight_plus": Entry("plus.fitting:Plus", "Learn2Weight+ (ours)", LSTM_ONLY),
-    "sample_shielding": Entry("shielding:SampleShielding", "Sample Shielding", ANY_BASE),
-    "hardened": Entry("hardening.fitting:Hardening", "Hardening (ours)", ANY_BASE),
-    "mean_delta": Entry("controls:MeanDelta", "Control: mean Δθ"),
-    "shuffled_delta": Entry("controls:Shuffled", "Control: shuffled Δθ"),
-    "static_twin": Entry("controls:Twin", "Control: static twin", LSTM_ONLY),
+    "learn2weight_plus": Entry("l2w_tools.beyond.plus_training:Plus", "Learn2Weight+ (ours)", LSTM_ONLY),
+    "sample_shielding": Entry("l2w_tools.beyond.shielding:SampleShielding", "Sample Shielding", ANY_BASE),
+    "hardened": Entry("l2w_tools.hardening.fitting:Hardening", "Hardening (ours)", ANY_BASE),
+    "mean_delta": Entry("l2w_lib.defenses.controls:MeanDelta", "Control: mean Δθ"),
+    "shuffled_delta": Entry("l2w_lib.defenses.controls:Shuffled", "Control: shuffled Δθ"),
+    "static_twin": Entry("l2w_lib.defenses.controls:Twin", "Control: static twin", LSTM_ONLY),
     "mean_delta_strong": Entry(ON_STRONG_SETS, "Control: mean Δθ, strong sets"),
     "shuffled_delta_strong": Entry(ON_STRONG_SETS, "Control: shuffled Δθ, strong sets"),
     "static_twin_strong": Entry(ON_STRONG_SETS, "Control: static twin, strong sets", LSTM_ONLY),
-    "opposite": Entry("controls:AnswerTheOpposite", "Control: answer the opposite", ANY_BASE),
-    "shuffled_delta_plus": Entry("controls:ShuffledPlus", "Control for ours: shuffled Δθ", LSTM_ONLY),
-    "static_twin_plus": Entry("plus.fitting:PlusTwin", "Control for ours: static twin", LSTM_ONLY),
+    "opposite": Entry("l2w_lib.defenses.controls:AnswerTheOpposite", "Control: answer the opposite", ANY_BASE),
+    "shuffled_delta_plus": Entry(
+        "l2w_tools.beyond.plus_training:ShuffledPlus", "Control for ours: shuffled Δθ", LSTM_ONLY
+    ),
+    "static_twin_plus": Entry("l2w_tools.beyond.plus_training:PlusTwin", "Control for ours: static twin", LSTM_ONLY),
 }
 # No defenses themselves, but made once for all that need them.
 INGREDIENTS = {
-    "sets": Entry("perturbation_sets:PerturbationSets", "Perturbation sets"),
-    "differences": Entry("learn2weight:Differences", "Weight differences"),
+    "sets": Entry("l2w_lib.defenses.perturbation_sets:PerturbationSets", "Perturbation sets"),
+    "differences": Entry("l2w_lib.defenses.learn2weight:Differences", "Weight differences"),
     "sets_strong": Entry(ON_STRONG_SETS, "Strong perturbation sets"),
     "differences_strong": Entry(ON_STRONG_SETS, "Weight differences, strong sets"),
-    "swaps": Entry("plus.practice:PracticeSwaps", "Practice swaps", LSTM_ONLY),
-    "habits": Entry("hardening.fitting:OwnHabits", "Habits of the defender's texts", ANY_BASE),
-    "adapter": Entry("hardening.fitting:LowRankAdapter", "Low-rank adapter", ANY_BASE),
+    "swaps": Entry("l2w_tools.beyond.plus_training:PracticeSwaps", "Practice swaps", LSTM_ONLY),
+    "habits": Entry("l2w_tools.hardening.fitting:OwnHabits", "Habits of the defender's texts", ANY_BASE),
+    "adapter": Entry("l2w_tools.hardening.fitting:LowRankAdapter", "Low-rank adapter", ANY_BASE),
 }
 SOURCES = {
-    "synonyms": "synonyms:Synonyms",
-    "masked_lm": "masked_lm:MaskedLM",
-    "typos": "spelling:Typos",
-    "lookalikes": "spelling:Lookalikes",
-    "disguises": "spelling:Disguises",
+    "synonyms": "l2w_lib.attacks.synonyms:Synonyms",
+    "masked_lm": "l2w_tools.beyond.strangers:MaskedLM",
+    "typos": "l2w_tools.beyond.strangers:Typos",
+    "lookalikes": "l2w_tools.beyond.strangers:Lookalikes",
+    "disguises": "l2w_tools.beyond.strangers:Disguises",
+}
+# What a setting may ask for beyond the paper.
+TOOLS = {
+    "main": "l2w_tools.cli:main",
+    "open_files": "l2w_tools.readers.corpus:open_files",
+    "Encoder": "l2w_tools.models.head:Encoder",
+    "train_head": "l2w_tools.models.head:train_head",
+    "train_ngrams": "l2w_tools.models.ngrams:train_ngrams",
+    "train_users": "l2w_tools.models.external:train_users",
+    "padded": "l2w_tools.beyond.strangers:padded",
+    "advglue": "l2w_tools.beyond.strangers:advglue",
 }
 # A cached step listens here, to learn which other facts than settings its result depends on.
 LOADED: ContextVar[set[str] | None] = ContextVar("loaded", default=None)
+
+
+def look_in_current_folder() -> None:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+
+
+def is_spec(name: str) -> bool:
+    """A folder's name may hold a colon too."""
+    return ":" in name and not Path(name).expanduser().exists()
+
+
+def load_object(spec: str) -> Any:
+    """The module may be installed, or lie in the current folder."""
+    module, _, name = spec.partition(":")
+    look_in_current_folder()
+    try:
+        return getattr(importlib.import_module(module.removesuffix(".py")), name)
+    except Exception as error:  # importing runs the user's code, which may raise anything
+        raise InputError(
+            f"Cannot load {spec}: {type(error).__name__}: {error}. Write module:name, for a module that is installed "
+            "or in the current folder."
+        ) from None
+
+
+def load_defense(spec: str) -> type:
+    defense = load(spec)
+    ways = ("predict", "predict_proba", "needs")  # the last marks a `Defense`
+    if not (isinstance(defense, type) and hasattr(defense, "fit") and any(hasattr(defense, way) for way in ways)):
+        raise InputError(f"{spec} must be a class with fit(texts, labels) and predict(texts).")
+    return defense
 
 
 def made_from(sets: str, name: str) -> str:
@@ -75,9 +122,8 @@ def require_known(what: str, name: str, known: Iterable[str]) -> None:
 
 def spec_of(name: str) -> str:
     """`module:Class` for a name of ours. A user's is that already."""
-    if entry := (DEFENSES | INGREDIENTS).get(name):
-        return f"l2w_lib.defenses.{entry.code}"
-    return f"l2w_lib.attacks.sources.{SOURCES[name]}" if name in SOURCES else name
+    entry = (DEFENSES | INGREDIENTS).get(name)
+    return entry.code if entry else SOURCES.get(name, name)
 
 
 def depends_on(fact: str) -> None:
@@ -86,8 +132,14 @@ def depends_on(fact: str) -> None:
 
 
 def load(name: str) -> Any:
-    depends_on(f"code {name}")
+    depends_on(f"code {spec_of(name)}")
     return load_object(spec_of(name))
+
+
+def tool(name: str) -> Any:
+    """Unlike a user's code, it is ours, so an error in importing it is no bad input."""
+    depends_on(f"code {TOOLS[name]}")
+    return pkgutil.resolve_name(TOOLS[name])
 
 
 def base_kind(base: str) -> str:

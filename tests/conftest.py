@@ -4,8 +4,8 @@ import pytest
 import torch
 from hypothesis import settings
 
-from l2w_lib.profiles import load_settings
-from l2w_lib.study import attacking
+from l2w_lib.settings import load_settings
+from l2w_lib.study import classifier, data
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -41,12 +41,12 @@ def s():
 
 @pytest.fixture(scope="session")
 def novels(s):
-    return attacking.data(s, "novels", 0)
+    return data(s, "novels", 0)
 
 
 @pytest.fixture(scope="session")
 def lstm(s, session_cache):
-    return attacking.classifier(s, "novels", 0)
+    return classifier(s, "novels", 0)
 
 
 @pytest.fixture(scope="session")

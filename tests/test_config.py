@@ -4,10 +4,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from l2w_lib.cli import main
-from l2w_lib.config import Settings
-from l2w_lib.errors import InputError
-from l2w_lib.profiles import load_settings, parse_overrides, profile_names
+from l2w_lib import InputError
+from l2w_lib.settings import Settings, load_settings, parse_overrides, profile_names
+from l2w_tools.cli import main
 
 ROOT = Path(__file__).parent.parent
 
@@ -18,7 +17,7 @@ def test_the_paper_profile_is_the_defaults_with_bert_in_full():
     assert {name for name in changed if not name.startswith("bert_")} == {
         *("notebooks", "seeds", "bfloat16", "portable", "whole_budget", "practice_as_attacker")
     }
-    assert (len(paper.seeds), len(paper.briefer.seeds)) == (10, 3)
+    assert (len(paper.seeds), len(paper.with_few_seeds.seeds)) == (10, 3)
     assert (paper.bert_layers, paper.bert_train_reviews, paper.bert_test_reviews) == (None, None, None)
     assert paper.bert_tokens >= 128
     assert [len(getattr(Settings(), f"table{n}_pairs")) for n in (2, 3, 4)] == [9, 6, 9]

@@ -5,7 +5,7 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from l2w_lib.running.links import LINK, relink, renew_links
+from l2w_tools.running.results import relink
 
 ROOT = Path(__file__).parent.parent
 SOURCES = sorted(ROOT.glob("notebooks/*.ipynb"))
@@ -45,17 +45,6 @@ def test_a_notebook_begins_and_ends_with_its_neighbors_and_the_contents(at):
     assert links(cells[0].source) == links(cells[-1].source) == [*before, "../README.md#the-notebooks", *after]
 
 
-@pytest.mark.parametrize("path", REAL_RUNS, ids=lambda path: path.relative_to(ROOT).as_posix())
-def test_a_real_run_has_the_links_of_its_source_wherever_it_has_its_words(path):
-    def targets(notebook):
-        cells = [cell.source for cell in nbformat.read(notebook, 4).cells if cell.cell_type == "markdown"]
-        return {LINK.sub(r"\1", cell): [Path(link).name for link in links(cell)] for cell in cells}
-
-    stored, source = targets(path), targets(ROOT / "notebooks" / path.name)
-    assert next(iter(stored)) == next(iter(source)), "make notebooks"
-    assert all(stored[words] == source[words] for words in stored.keys() & source.keys()), "make notebooks"
-
-
 @pytest.fixture
 def other_clone(tmp_path):
     """Not the one that the library is imported from, as after `pip install .`."""
@@ -71,18 +60,6 @@ def test_links_lead_into_the_clone_that_holds_the_run(other_clone):
     relink(copy, copy.parent, [])
     before, after = (f"../../notebooks/{SOURCES[at].name}" for at in (0, 2))
     assert links(nbformat.read(copy, 4).cells[0].source) == [before, "../../README.md#the-notebooks", after]
-
-
-def test_renewed_links_reach_a_later_run_and_no_code_or_output_changes(other_clone, tmp_path_factory):
-    copy = Path(shutil.copy(SOURCES[3], other_clone / "outputs/paper"))
-    relink(copy, tmp_path_factory.mktemp("no_clone"), [])
-    earlier = nbformat.read(copy, 4).cells
-    shutil.copy(SOURCES[4], copy.parent)
-    renew_links(copy, SOURCES[3])
-    cells = nbformat.read(copy, 4).cells
-    assert links(cells[0].source)[-1] == links(cells[-1].source)[-1] == SOURCES[4].name
-    assert links(cells[1].source) == [f"../../notebooks/{SOURCES[at].name}" for at in (0, 5, 8)]
-    assert {new.cell_type for new, old in zip(cells, earlier, strict=True) if new != old} == {"markdown"}
 
 
 @pytest.mark.parametrize(

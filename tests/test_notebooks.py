@@ -7,11 +7,10 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
+from notebook_code import defined_in
 
-from l2w_lib.config import Settings
 from l2w_lib.intervals import Interval
-from l2w_lib.options import TUNED
-from l2w_lib.study.hardening import PARTS
+from l2w_lib.settings import TUNED, Settings
 
 ROOT = Path(__file__).parent.parent
 SOURCES = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -144,7 +143,7 @@ def test_the_manual_repeats_the_run_of_hardening():
         for name in ("hardening_won_back", "hardening_harm", "flags")
     )
     assert all((table.data == "real").all() for table in (won, harm, flags))
-    assert harm.parts.tolist() == list(PARTS)
+    assert harm.parts.tolist() == list(defined_in("13").PARTS)
     manual = prose("docs/hardening.md")
     for part in harm.itertuples():
         rows = won[won.parts == part.parts].set_index("threat").loc[["spelling", "word swaps"]]

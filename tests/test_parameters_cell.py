@@ -7,10 +7,9 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from l2w_lib import InputError, notebook
-from l2w_lib.audit.parameters import audit_parameters
-from l2w_lib.parameters_cell import parameters
+from l2w_tools.audit.request import audit_parameters
 
-CELL = 'profile = "demo"\noverrides = {}\n'
+CELL = '%reset -f\nprofile = "demo"\noverrides = {}\n'
 START = "from l2w_lib.notebook import start\nrun = start(globals())\ns = run.settings"
 
 
@@ -39,10 +38,33 @@ def test_a_setting_counts_while_it_is_in_the_cell(kernel):
     assert kernel(CELL)[0].epsilon == 0.4
 
 
-def test_scratch_variables_and_the_notebook_s_own_change_nothing(kernel):
+def test_the_notebook_s_own_variables_change_nothing(kernel):
     plain, _ = kernel(CELL + "sets = 2")
-    assert kernel("x = 3", "sets = ['a list']\nresults = 1")[0] == plain
-    assert kernel("y = 4", CELL + "sets = 2", "z = 5")[0] == plain
+    assert kernel("x = 3", "sets = ['a list']\nresults = 1", CELL + "sets = 2")[0] == plain
+
+
+def test_a_line_that_is_removed_no_longer_counts(kernel):
+    assert kernel(CELL.replace("demo", "quick"))[0].profile == "quick"
+    assert kernel("%reset -f\noverrides = {}")[0].profile == "demo"
+
+
+@pytest.mark.parametrize("cells", [[CELL + 'overrides["epsilon"] = 0.2'], [CELL, 'overrides["epsilon"] = 0.2']])
+def test_an_entry_that_is_added_to_overrides_counts(cells, kernel):
+    kernel(CELL)
+    assert kernel(*cells)[0].epsilon == 0.2
+
+
+@pytest.mark.parametrize("line", ['profle = "quick"', "seed = 0", "EPSILON = 0.2", "lr = 0.1"])
+def test_any_other_name_is_refused_in_a_used_kernel_too(line, kernel):
+    kernel(CELL)
+    with pytest.raises(InputError, match="Unknown setting"):
+        kernel("seed = 0", CELL + line)
+
+
+def test_settings_are_not_read_from_a_kernel_that_was_not_emptied(kernel):
+    kernel(CELL)
+    with pytest.raises(InputError, match="Run the first cell again"):
+        kernel("epsilon = 0.2")
 
 
 def test_papermill_s_cell_wins(kernel):
@@ -71,8 +93,3 @@ def test_the_audit_takes_paths_empty_lists_and_a_dictionary_of_settings():
 def test_the_audit_does_not_fall_back_on_the_demo(typed, message):
     with pytest.raises(InputError, match=message):
         audit_parameters(typed)
-
-
-def test_with_no_history_a_module_named_like_a_setting_is_no_setting():
-    namespace = {"profile": "demo", "readings": pytest, "epsilon": 0.2}
-    assert parameters(namespace, ("profile",), {"readings", "epsilon"}) == {"profile": "demo", "epsilon": 0.2}

@@ -1,27 +1,22 @@
 """A defense, a source of words, an attack, a classifier and a corpus of a user's own: one file each."""
 
-import re
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from l2w_lib import InputError, SimilarDomainAttack, UndefendedClassifier, load_reviews, registry
 from l2w_lib.attacks import attack_texts, make_attack
-from l2w_lib.audit import evidence, headline
-from l2w_lib.audit.inputs import load_inputs
-from l2w_lib.audit.measuring import run_audit
-from l2w_lib.audit.settings import audit_settings
 from l2w_lib.defenses.base import all_needs
 from l2w_lib.defenses.learn2weight import fit_learn2weight, weight_differences
 from l2w_lib.defenses.perturbation_sets import perturbation_sets
-from l2w_lib.experiment.grading import trials
 from l2w_lib.models.training import train_classifier
-from l2w_lib.options import AttackOptions, Learn2WeightOptions, SetOptions, TrainingOptions
-from l2w_lib.profiles import load_settings
-from l2w_lib.study.defending import defended
-from l2w_lib.study.preparing import measure
+from l2w_lib.settings import AttackOptions, Learn2WeightOptions, SetOptions, TrainingOptions, load_settings
+from l2w_lib.study import defended, measure, trials
+from l2w_tools.audit.inputs import load_inputs
+from l2w_tools.audit.measuring import run_audit
+from l2w_tools.audit.report import answer, defense_table
+from l2w_tools.audit.request import audit_settings
 
 FILES = {
     "toy_defense": """
@@ -99,8 +94,8 @@ def test_in_the_audit(base, demo_files):
     s = audit_settings(["profile=demo", f"base={base}", "defenses=toy_defense:Toy", f"attacks={','.join(THREATS)}"])
     audit = run_audit(load_inputs(s, str(demo_files / "novels.csv"), [str(demo_files / "films.csv")]), s)
     check(audit.results)
-    assert "model/" not in headline.answer(audit)
-    assert evidence.defense_table(audit).model.tolist() == ["No defense", "toy_defense:Toy ✓"]
+    assert "model/" not in answer(audit)
+    assert defense_table(audit).model.tolist() == ["No defense", "toy_defense:Toy ✓"]
 
 
 def test_in_the_estimators(demo_files, tmp_path):
@@ -142,16 +137,5 @@ def test_each_part_runs_on_its_own_few_options(lstm, novels):
     assert attack_texts(attack, model, train.texts, train.labels, 0).swaps.sum() > 0
     copies = perturbation_sets(model, train, novels.validation, attack, SetOptions(set_epsilons=(0.2,)), 0).copies
     options = Learn2WeightOptions(meta_hidden=2, meta_steps=3)
-    fitted = fit_learn2weight(model, copies, weight_differences(model, copies, 1, options, 0), options, 0)
-    assert len(fitted.history) == 3
-
-
-@pytest.mark.parametrize("base", ["lstm", "tfidf"])
-def test_the_manuals_defense_that_retrains(base, s, tmp_path):
-    manual = (Path(__file__).parents[1] / "docs/extending.md").read_text(encoding="utf-8")
-    [example] = [block for block in re.findall(r"```python\n(.*?)```", manual, re.DOTALL) if "retrained" in block]
-    (tmp_path / "toy_defense.py").write_text(example)
-    cases = trials(s.table3_pairs[:1], [0], ["none", "toy_defense:WordDropout"], ["clean"])
-    plain, retrained = measure(s.replace(base=base), cases).correct
-    assert retrained.mean() > 0.75
-    assert retrained.tolist() != plain.tolist()
+    model = fit_learn2weight(model, copies, weight_differences(model, copies, 1, options, 0), options, 0)
+    assert len(model.history) == 3

@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from l2w_lib import intervals, similarity, verdicts
+from l2w_lib import intervals
+from l2w_lib.data import similarity
 from l2w_lib.intervals import Interval
-from l2w_lib.study.scoring import Trial, results_frame
+from l2w_lib.study import Trial
+from l2w_lib.study.claims import above_zero, above_zero_given, no_difference, whole_claim
+from l2w_lib.study.scoring import results_frame
 
 
 def test_similarity_on_tiny_inputs():
@@ -22,6 +25,18 @@ def frame(*by_seed):
     return results_frame((Trial("a", "b", seed), (np.asarray(each, bool), 0.0)) for seed, each in enumerate(by_seed))
 
 
+def accuracy_interval(results, resamples):
+    return intervals.difference(results, results.assign(correct=results.correct.map(np.zeros_like)), resamples)
+
+
+def test_a_large_file_is_resampled_in_parts_with_the_same_draws(monkeypatch):
+    right = np.arange(301) % 3 == 0
+    texts = list(map(str, np.arange(301) // 2))
+    whole = intervals.paired(right, ~right, texts, 200)
+    monkeypatch.setattr(intervals, "DRAWN_AT_ONCE", 1000)
+    assert intervals.paired(right, ~right, texts, 200) == whole
+
+
 def test_pairing_cancels_what_two_models_share():
     noise = np.random.default_rng(0).random(400) < 0.5
     assert intervals.difference(frame(noise), frame(noise), 500) == (0, 0, 0)
@@ -32,9 +47,9 @@ def test_pairing_cancels_what_two_models_share():
 
 def test_the_bootstrap_has_the_binomial_width_and_widens_when_seeds_disagree():
     half = np.arange(400) % 2
-    found = intervals.mean_accuracy(frame(half), 4000)
+    found = accuracy_interval(frame(half), 4000)
     assert found.high - found.low == pytest.approx(2 * 1.96 * 0.025, rel=0.08)
-    assert intervals.mean_accuracy(frame([0] * 50, [1] * 50), 500) == (0.5, 0, 1)
+    assert accuracy_interval(frame([0] * 50, [1] * 50), 500) == pytest.approx((0.5, -5.853, 6.853), abs=1e-3)
 
 
 @pytest.mark.parametrize(("seed_spread", "most"), [(0.1, 0.98), (0.02, 0.99), (0.0, 0.999)])
@@ -53,7 +68,7 @@ def test_three_seeds_give_an_interval_that_covers_the_truth(seed_spread, most):
 
 def test_seeds_that_agree_by_luck_or_are_not_shared_do_not_narrow_an_interval():
     half, fifth = np.arange(400) % 2, np.arange(400) % 5 == 0
-    found = intervals.mean_accuracy(frame(half, half, half), 4000)
+    found = accuracy_interval(frame(half, half, half), 4000)
     assert found.high - found.low == pytest.approx(2 * 1.96 * 0.025 / np.sqrt(3), rel=0.08)
     found = intervals.difference(frame(half, fifth, half), frame(half), 500)
     assert found == pytest.approx((-0.1, -0.1 - 0.4303, -0.1 + 0.4303), abs=1e-3)
@@ -84,19 +99,19 @@ def test_the_permutation_test_tells_a_relation_from_none():
 @pytest.mark.parametrize(
     ("rule", "low", "high", "verdict"),
     [
-        (verdicts.above_zero, 0.01, 0.2, "reproduced"),
-        (verdicts.above_zero, -0.2, -0.01, "not reproduced"),
-        (verdicts.above_zero, -0.01, 0.2, "inconclusive"),
-        (verdicts.above_zero, 0, 0, "inconclusive"),
-        (verdicts.above_zero, np.nan, np.nan, "inconclusive"),
-        (verdicts.above_zero_given(0.01), 0.1, 0.5, "reproduced"),
-        (verdicts.above_zero_given(0.2), 0.1, 0.5, "inconclusive"),
-        (verdicts.no_difference, -0.02, 0.015, "reproduced"),
-        (verdicts.no_difference, 0.005, 0.015, "reproduced"),
-        (verdicts.no_difference, 0.03, 0.1, "not reproduced"),
-        (verdicts.no_difference, -0.1, -0.03, "not reproduced"),
-        (verdicts.no_difference, -0.01, 0.03, "inconclusive"),
-        (verdicts.no_difference, 0.01, 0.03, "inconclusive"),
+        (above_zero, 0.01, 0.2, "reproduced"),
+        (above_zero, -0.2, -0.01, "not reproduced"),
+        (above_zero, -0.01, 0.2, "inconclusive"),
+        (above_zero, 0, 0, "inconclusive"),
+        (above_zero, np.nan, np.nan, "inconclusive"),
+        (above_zero_given(0.01), 0.1, 0.5, "reproduced"),
+        (above_zero_given(0.2), 0.1, 0.5, "inconclusive"),
+        (no_difference, -0.02, 0.015, "reproduced"),
+        (no_difference, 0.005, 0.015, "reproduced"),
+        (no_difference, 0.03, 0.1, "not reproduced"),
+        (no_difference, -0.1, -0.03, "not reproduced"),
+        (no_difference, -0.01, 0.03, "inconclusive"),
+        (no_difference, 0.01, 0.03, "inconclusive"),
     ],
 )
 def test_verdict_of_a_part(rule, low, high, verdict):
@@ -114,4 +129,4 @@ def test_verdict_of_a_part(rule, low, high, verdict):
     ],
 )
 def test_verdict_of_a_claim(parts, verdict):
-    assert verdicts.whole_claim(parts) == verdict
+    assert whole_claim(parts) == verdict

@@ -7,18 +7,14 @@ import numpy as np
 import pandas as pd
 
 from l2w_lib import registry
-from l2w_lib.attacks.base import Attack, CandidateSource
-from l2w_lib.attacks.constraints import Constraints
-from l2w_lib.attacks.deepfool import DeepFool
+from l2w_lib.attacks.base import Attack, CandidateSource, Constraints
 from l2w_lib.attacks.fgsm import BIM, FGSM, RandFGSM, RandomSwaps
-from l2w_lib.attacks.hotflip import HotFlip, SalientFirst
-from l2w_lib.attacks.textfooler import TextFooler
-from l2w_lib.attacks.triggers import UniversalTriggers
+from l2w_lib.attacks.other_algorithms import DeepFool, HotFlip, SalientFirst, TextFooler, UniversalTriggers
 from l2w_lib.attacks.word_search import Rewritten, search_words
 from l2w_lib.errors import InputError
 from l2w_lib.models.base import TextModel
 from l2w_lib.models.classifier import Classifier
-from l2w_lib.options import AttackOptions, SourceOptions
+from l2w_lib.settings import AttackOptions, SourceOptions
 
 ALGORITHMS: dict[str, type[Attack]] = {
     "fgsm": FGSM,

@@ -41,7 +41,6 @@ class Draft:
     rng: np.random.Generator  # its own, so that its fate does not depend on its batch
     untried: list[int]  # the next to be tried comes first
     swaps: dict[int, str] = field(default_factory=dict)
-    fooled: bool = False  # as the last pass for a gradient found
     unhelpful: list[tuple[float, int, str]] = field(default_factory=list)  # gain, number and word of swaps not made
 
     def written(self, more: dict[int, str] | None = None) -> str:
@@ -112,10 +111,9 @@ def _by_gradient(model: Classifier, drafts: list[Draft], wanted: list[list[int]]
     vector = functools.cache(lexicon.vector)
     reviews = lexicon.encode(draft.written() for draft in drafts)
     labels = np.array([draft.label for draft in drafts])
-    logits, slopes = gradients(cast(TextModel, model), [review.ids for review in reviews], labels)  # [B, L, D]
+    _, slopes = gradients(cast(TextModel, model), [review.ids for review in reviews], labels)  # [B, L, D]
     gains: Gains = [{} for _ in drafts]
     for row, (draft, review) in enumerate(zip(drafts, reviews, strict=True)):
-        draft.fooled = logits[row].argmax() != draft.label
         starts, ends = np.array(review.spans).T
         for number in wanted[row]:
             start = draft.start_of(number)
@@ -144,12 +142,12 @@ SEARCHES: dict[str | None, Callable[[Classifier, list[Draft], list[list[int]]], 
 def _search(attack: Attack, model: Classifier, drafts: list[Draft]) -> None:
     rate = SEARCHES[attack.search]
     while drafts := [draft for draft in drafts if draft.untried and len(draft.swaps) < draft.budget]:
-        if not attack.whole_budget and rate is not _by_gradient:  # whose own pass gives the answers
+        if not attack.whole_budget:
             answers = model.predict([draft.written() for draft in drafts])
             drafts = [
                 draft
                 for draft, answer in zip(drafts, answers, strict=True)
-                if answer == draft.label or len(draft.swaps) < attack.every_text
+                if answer == draft.label or (attack.every_text and not draft.swaps)
             ]
             if not drafts:
                 return
@@ -159,9 +157,6 @@ def _search(attack: Attack, model: Classifier, drafts: list[Draft]) -> None:
         everywhere = attack.search == "largest_gain"
         wanted = [draft.untried[: None if everywhere else quota] for draft, quota in zip(drafts, quotas, strict=True)]
         for draft, quota, rated in zip(drafts, quotas, rate(model, drafts, wanted), strict=True):
-            if draft.fooled and not attack.whole_budget and len(draft.swaps) >= attack.every_text:
-                draft.untried.clear()
-                continue
             gains = {number: attack.direction * gain for number, gain in rated.items()}
             for _, number in sorted((-gain.max(), number) for number, gain in gains.items())[:quota]:
                 draft.untried.remove(number)

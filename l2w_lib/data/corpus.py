@@ -1,23 +1,88 @@
 """The domains of a study and its word vectors, real or synthetic."""
 
 import hashlib
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
-from l2w_lib.config import DataOptions
 from l2w_lib.data import demo, download
-from l2w_lib.data.corpora import Amazon, Demo, open_corpus
 from l2w_lib.data.splits import Reviews
 from l2w_lib.data.vectors import read_vectors, vector_lines
 from l2w_lib.errors import InputError, unknown
 from l2w_lib.files import while_unchanged
-from l2w_lib.plugins import is_spec
+from l2w_lib.registry import TOOLS, is_spec, load_object
+from l2w_lib.settings import DataOptions
 
-opened = while_unchanged(maxsize=2)(open_corpus)
+FILM_DOMAINS = ("MR", "imdb")  # in the corpus, but not Amazon products
+# The files that are not plain UTF-8, as (encoding, errors). That of `dvd` has two characters that are cut short.
+ENCODINGS = {"MR.task.train": ("latin-1",), "MR.task.test": ("latin-1",), "dvd.task.train": ("utf-8-sig", "replace")}
 
 
-def source(s: DataOptions) -> str:
+class Corpus(Protocol):
+    def domains(self) -> dict[str, Reviews]:
+        """Labels are class numbers from 0, and mean the same in every domain."""
+
+
+class Demo:
+    def domains(self) -> dict[str, Reviews]:
+        return {name: demo.reviews(name) for name in demo.DOMAINS}
+
+
+def read_fdu(paths: list[Path]) -> Reviews:
+    """`label<TAB>text` lines. One text of the corpus is empty."""
+    texts = []
+    labels = []
+    for path in paths:
+        if not path.is_file():
+            raise InputError(f"{path} is missing. Download it again, or remove {paths[0].name} too.")
+        try:
+            content = path.read_text(*ENCODINGS.get(path.name, ("utf-8-sig",)))
+        except UnicodeDecodeError:
+            raise InputError(f"{path} is not UTF-8 text. Save it as that, or download it again.") from None
+        for number, line in enumerate(content.split("\n"), 1):
+            label, _, text = line.partition("\t")
+            if line.strip() and label.strip() not in ("0", "1"):
+                raise InputError(f"{path}, line {number}: expected 0 or 1, a tab and a text. Download it again.")
+            if text.strip():
+                texts.append(text.strip())
+                labels.append(int(label))
+    return Reviews(texts, np.array(labels, np.int64))
+
+
+@dataclass
+class Amazon:
+    """Liu et al.'s copy of Blitzer's reviews."""
+
+    root: Path
+
+    def read(self) -> dict[str, Reviews]:
+        paths = {path.name.removesuffix(".task.train"): path for path in self.root.glob("*.task.train")}
+        return {name: read_fdu([path, path.with_suffix(".test")]) for name, path in paths.items()}
+
+    def domains(self) -> dict[str, Reviews]:
+        found = self.read()
+        return {name: found[name] for name in sorted(found, key=lambda name: (name in FILM_DOMAINS, name))}
+
+
+@while_unchanged(maxsize=2)
+def open_corpus(where: str) -> Corpus:
+    """`where` is `demo`, a path, or `module:Class`."""
+    if where == "demo":
+        return Demo()
+    if is_spec(where):
+        if not hasattr(kind := load_object(where), "domains"):
+            raise InputError(f"{where} must be a class with domains(), which gives each domain's `Reviews` by name.")
+        return kind()
+    root = Path(where, "sorted_data") if Path(where, "sorted_data").is_dir() else Path(where)
+    if not root.exists():
+        raise InputError(f"There is no {where}. `corpus` is `fdu-mtl`, `demo`, a folder or file, or module:Class.")
+    only_fdu = any(root.glob("*.task.train")) and not any(root.glob("*/positive.review"))
+    return Amazon(root) if only_fdu else load_object(TOOLS["open_files"])(root)
+
+
+def location(s: DataOptions) -> str:
     """`demo`, `module:Class`, or the path of the corpus."""
     if s.corpus == "demo" or is_spec(s.corpus):
         return s.corpus
@@ -27,7 +92,7 @@ def source(s: DataOptions) -> str:
 @while_unchanged(maxsize=2)
 def read_corpus(where: str) -> dict[str, Reviews]:
     """Every domain as it was published, repeats included."""
-    if not (domains := opened(where).domains()):
+    if not (domains := open_corpus(where).domains()):
         raise InputError(f"No reviews in {where}. Give a folder with a file for each domain (see docs/data.md).")
     return domains
 
@@ -38,9 +103,9 @@ def is_sentiment(s: DataOptions) -> bool:
 
 
 def class_names(s: DataOptions) -> list[str]:
-    if isinstance(found := opened(source(s)), Amazon | Demo):
+    if isinstance(found := open_corpus(location(s)), Amazon | Demo):
         return ["negative", "positive"]
-    count = max(int(reviews.labels.max()) for reviews in read_corpus(source(s)).values()) + 1
+    count = max(int(reviews.labels.max()) for reviews in read_corpus(location(s)).values()) + 1
     return list(getattr(found, "classes", map(str, range(count))))
 
 
@@ -56,7 +121,7 @@ def _disjoint(where: str) -> dict[str, Reviews]:
 
 
 def domain_reviews(s: DataOptions, name: str) -> Reviews:
-    domains = _disjoint(source(s))
+    domains = _disjoint(location(s))
     if name not in domains:
         raise InputError(f"{unknown('domain', name, domains)} The corpus has: {', '.join(domains)}.")
     if len(set(domains[name].labels)) < len(class_names(s)):
@@ -66,7 +131,7 @@ def domain_reviews(s: DataOptions, name: str) -> Reviews:
     return domains[name].distinct() if s.deduplicate else domains[name]
 
 
-def vectors_source(s: DataOptions) -> str:
+def vectors_location(s: DataOptions) -> str:
     """A folder of domains may bring its own `vectors.txt`."""
     if s.embeddings or s.corpus == "demo":
         return s.embeddings or "demo"
@@ -95,9 +160,9 @@ def _vectors_digest(vectors_from: str, rows: int) -> str:
 
 
 def vectors_digest(s: DataOptions) -> str:
-    return _vectors_digest(vectors_source(s), s.vocabulary)
+    return _vectors_digest(vectors_location(s), s.vocabulary)
 
 
 def data_digests(s: DataOptions) -> dict[str, str]:
     """SHA-256 of each domain's texts and labels, and of the rows of the vectors file in use."""
-    return {**_review_digests(source(s)), "word vectors": vectors_digest(s)}
+    return {**_review_digests(location(s)), "word vectors": vectors_digest(s)}

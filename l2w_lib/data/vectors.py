@@ -1,5 +1,6 @@
 """Word vectors in the text formats of GloVe, word2vec and fastText."""
 
+import codecs
 import gzip
 import warnings
 import zlib
@@ -9,13 +10,18 @@ from typing import IO, Any
 
 import numpy as np
 
-from l2w_lib.data.readers.decoding import find_encoding
 from l2w_lib.data.text import normal_form
 from l2w_lib.errors import InputError, InputWarning
 
 FORMAT = "Each line must hold a word and then its numbers, separated by spaces (GloVe, word2vec or fastText text)."
 MAX_LINE = 1_000_000  # characters; a vector of 4,096 numbers takes about 50,000
 _SAMPLE_BYTES = 2**20
+_UNICODE = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+_LEGACY = ["cp1252", "latin_1", "cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874"]
+# charset_normalizer scores how garbled a text looks. Reviews full of emoji and punctuation score far over its default
+# of 0.2, and English with a few accents scores alike in every code page, so the common encodings get a head start.
+_MOST_GARBLED = 3.0
+_HEAD_START = {"utf_8": _MOST_GARBLED, "utf_16": _MOST_GARBLED, "cp1252": 0.3, "latin_1": 0.2}
 
 
 def _open(path: Path) -> IO[str]:
@@ -76,3 +82,16 @@ def read_vectors(path: str | Path, rows: int) -> tuple[list[str], np.ndarray]:
     if sum(word[:1].isalpha() for word in found) < 3:
         raise InputError(f"{path} holds fewer than three words. {FORMAT}")
     return list(found), np.stack(list(found.values()))
+
+
+def find_encoding(data: bytes) -> str | None:
+    """Return the name of the likeliest encoding, or `None` if the bytes are text in none."""
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(data, cp_isolation=_UNICODE + _LEGACY, threshold=_MOST_GARBLED, preemptive_behaviour=False)
+    scores = [
+        (round(match.chaos - _HEAD_START.get(name, 0), 2), rank, name)
+        for rank, match in enumerate(matches)
+        for name in match.could_be_from_charset
+    ]
+    return codecs.lookup(min(scores)[2]).name if scores else None

@@ -9,12 +9,11 @@ from torch import Tensor
 
 from l2w_lib.attacks.base import Attack
 from l2w_lib.data.splits import Reviews
-from l2w_lib.defenses.base import Defense
-from l2w_lib.defenses.defender import Defender
+from l2w_lib.defenses.base import Defender, Defense
 from l2w_lib.defenses.perturbation_sets import Sets, pooled
 from l2w_lib.models.base import TextModel
 from l2w_lib.models.training import cross_entropy, finetuned, from_scratch, optimize, passes
-from l2w_lib.options import BaselineOptions, TrainingOptions
+from l2w_lib.settings import BaselineOptions, TrainingOptions
 
 
 def adversarial_training(

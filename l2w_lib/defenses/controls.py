@@ -7,17 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from l2w_lib.data.lexicon import Lexicon
-from l2w_lib.defenses.base import Defense
-from l2w_lib.defenses.defender import Defender
+from l2w_lib.defenses.base import Defender, Defense
 from l2w_lib.defenses.learn2weight import HELD_OUT, Adaptive, Learn2Weight
 from l2w_lib.defenses.perturbation_sets import Sets, pooled
-from l2w_lib.models.base import Batch, TextModel
+from l2w_lib.models.base import Batch, TextModel, flatten, with_weights
 from l2w_lib.models.classifier import Classifier
 from l2w_lib.models.networks import LSTM, max_over_words
 from l2w_lib.models.training import cross_entropy, held_out_loss, optimize, stretches
-from l2w_lib.models.weights import flatten, with_weights
-from l2w_lib.options import Learn2WeightOptions
 from l2w_lib.seeding import seeded
+from l2w_lib.settings import Learn2WeightOptions
 
 
 def mean_delta(model: Learn2Weight) -> TextModel:
@@ -109,10 +107,6 @@ class Shuffled(Defense):
 
     def fit(self, defender: Defender, seed: int) -> ShuffledDelta:
         return ShuffledDelta(defender.build(self.needs[0]), seed)
-
-
-class ShuffledPlus(Shuffled):
-    needs = ("learn2weight_plus",)
 
 
 class AnswerTheOpposite(Defense):

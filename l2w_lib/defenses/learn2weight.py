@@ -1,25 +1,57 @@
 """Learn2Weight as published: Algorithm 2 trains it, and `forward` is Algorithm 1."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from l2w_lib.data.lexicon import Lexicon
-from l2w_lib.defenses.base import Defense
-from l2w_lib.defenses.defender import Defender
-from l2w_lib.defenses.meta_learner import MetaLearner
+from l2w_lib.defenses.base import Defender, Defense
 from l2w_lib.defenses.perturbation_sets import DataCopy, pooled
-from l2w_lib.models.base import Batch, Ids, TextModel
+from l2w_lib.models.base import Batch, Ids, TextModel, flatten
+from l2w_lib.models.networks import max_over_words
 from l2w_lib.models.training import cross_entropy, finetuned, optimize, passes, stretches
-from l2w_lib.models.weights import flatten
-from l2w_lib.options import Learn2WeightOptions
 from l2w_lib.seeding import derive, seeded
+from l2w_lib.settings import Learn2WeightOptions
 
 HELD_OUT = 256  # validation reviews that choose the meta learner's checkpoint
 ENCODER_CELLS = 64  # of the meta learner, where the base has no cells of its own to match
+
+
+class MetaLearner(nn.Module):
+    """An LSTM reads the review; a second LSTM emits Δθ in `chunks` pieces, in units of each weight's spread."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(
+        self, *, dimension: int, size: int, encoder: int, decoder: int, chunks: int, normalize: bool = False
+    ) -> None:
+        super().__init__()
+        self.encoder = nn.LSTM(dimension, encoder, batch_first=True)
+        # Reviews' codes differ little beside what they share. Where the sets are alike, training then shuts the
+        # decoder's gates before the encoder has learned, and no gradient reaches it again. Normalizing prevents that.
+        self.norm = nn.BatchNorm1d(2 * encoder, affine=False) if normalize else nn.Identity()
+        self.places = nn.Parameter(torch.randn(chunks, encoder) / 2)  # tell the decoder which chunk is due
+        self.decoder = nn.LSTM(2 * encoder, decoder, batch_first=True)
+        self.output = nn.Linear(decoder, -(-size // chunks))
+        nn.init.zeros_(self.output.weight)  # so it starts by predicting the mean difference
+        nn.init.zeros_(self.output.bias)
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("scale", torch.ones(size))
+
+    def standardized(self, batch: Batch) -> Tensor:
+        states = self.encoder(batch.vectors)[0]  # [B, L, E]
+        average = (states * batch.mask[..., None]).sum(1) / batch.lengths[:, None]
+        code = torch.cat([average, max_over_words(states, batch.mask)], 1)  # [B, 2E]
+        code = self.norm.train(self.training and len(code) > 1)(code)  # one review has no spread
+        steps = self.decoder(code[:, None] + self.places.repeat(1, 2))[0]  # [B, chunks, H]
+        return self.output(steps).flatten(1)[:, : len(self.mean)]  # [B, P]
+
+    def forward(self, batch: Batch) -> Tensor:
+        return torch.addcmul(self.mean, self.scale, self.standardized(batch))
 
 
 class Adaptive(TextModel):
@@ -73,11 +105,6 @@ class Learn2Weight(Adaptive, kind="learn2weight"):
         return self.base.with_thetas(flatten(self.base) + delta, self.base.reading(batch))
 
 
-class Fitted(NamedTuple):
-    model: Learn2Weight
-    history: list[tuple[float, float]]  # training and validation loss; predicting the mean Δθ scores 1
-
-
 def weight_differences(
     base: TextModel, copies: Sequence[DataCopy], epochs: int, s: Learn2WeightOptions, seed: int
 ) -> np.ndarray:
@@ -102,8 +129,8 @@ def owners(parts: Sequence[Ids]) -> np.ndarray:
 
 def fit_learn2weight(
     base: TextModel, copies: Sequence[DataCopy], differences: np.ndarray, s: Learn2WeightOptions, seed: int
-) -> Fitted:
-    """Teach a meta learner to map each review to the Δθ of its copy, by squared error."""
+) -> Learn2Weight:
+    """Teach a meta learner to map each review to the Δθ of its copy, by squared error. Predicting the mean scores 1."""
     size: dict[str, Any] = {"meta_hidden": s.meta_hidden, "chunks": s.meta_chunks, "encoder": s.meta_encoder}
     with seeded(seed):
         model = Learn2Weight(base.lexicon, base=base.kind, normalize=s.meta_normalize, **base.shape, **size)
@@ -137,7 +164,7 @@ def fit_learn2weight(
         validation_loss=validation_loss,
         stop_loss=s.meta_stop_loss,
     )
-    return Fitted(model.eval(), model.history)
+    return model.eval()
 
 
 class Differences(Defense):
@@ -154,4 +181,4 @@ class Learn2WeightDefense(Defense):
 
     def fit(self, defender: Defender, seed: int) -> Learn2Weight:
         differences = defender.build("differences")
-        return fit_learn2weight(defender.base, defender.sets.copies, differences, defender.s, seed).model
+        return fit_learn2weight(defender.base, defender.sets.copies, differences, defender.s, seed)

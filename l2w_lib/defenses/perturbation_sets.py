@@ -13,11 +13,10 @@ from l2w_lib.attacks.base import Attack, Outcome
 from l2w_lib.attacks.fgsm import FGSM, OneStepFGSM
 from l2w_lib.data.splits import Reviews
 from l2w_lib.data.text import Encoded
-from l2w_lib.defenses.base import Defense
-from l2w_lib.defenses.defender import Defender
+from l2w_lib.defenses.base import Defender, Defense
 from l2w_lib.models.base import Ids, TextModel
-from l2w_lib.options import SetOptions
 from l2w_lib.seeding import derive
+from l2w_lib.settings import SetOptions
 
 
 class DataCopy(NamedTuple):

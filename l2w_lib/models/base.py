@@ -1,4 +1,4 @@
-"""What every classifier shares: batches in, logits out, and a plain form for storage."""
+"""What every classifier shares: batches in, logits out, its weights as one vector θ, and a plain form for storage."""
 
 import copy
 import functools
@@ -149,3 +149,22 @@ def pick_device(name: str, pretrained: bool = False) -> torch.device:
     if name != "cpu" and not _works(name):
         raise InputError(f"This machine has no {name} device that torch can use. Set device to auto or cpu.")
     return torch.device(name)
+
+
+def flatten(model: nn.Module) -> Tensor:
+    return nn.utils.parameters_to_vector(model.parameters()).detach()
+
+
+def with_weights(model: TextModel, theta: Tensor) -> TextModel:
+    changed = copy.deepcopy(model)
+    with torch.no_grad():
+        for weight, part in zip(changed.parameters(), unflatten(model, theta[None]), strict=True):
+            weight.copy_(part[0])
+    return changed
+
+
+def unflatten(model: nn.Module, thetas: Tensor) -> list[Tensor]:
+    """[B, P] as views [B, *shape], one for each of the model's parameters."""
+    weights = list(model.parameters())
+    parts = thetas.split([weight.numel() for weight in weights], 1)
+    return [part.unflatten(1, weight.shape) for part, weight in zip(parts, weights, strict=True)]

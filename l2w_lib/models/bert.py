@@ -7,15 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from l2w_lib.data.lexicon import Lexicon
+from l2w_lib.data.lexicon import Lexicon, WordPieces
 from l2w_lib.data.splits import Reviews
-from l2w_lib.data.word_pieces import WordPieces
 from l2w_lib.models.base import Batch, TextModel, pick_device
-from l2w_lib.models.pretrained import load_checkpoint
+from l2w_lib.models.checkpoints import load_checkpoint
 from l2w_lib.models.speed import has_16_bits
-from l2w_lib.models.training import cross_entropy, optimize, passes
-from l2w_lib.options import BertOptions
+from l2w_lib.models.training import cross_entropy, optimize, passes, train_classifier
 from l2w_lib.seeding import seeded
+from l2w_lib.settings import AttackerOptions, BertOptions
 
 BATCH = 8
 
@@ -45,16 +44,21 @@ class Bert(TextModel):
         return {name: w.detach().cpu().numpy() for name, w in self.named_parameters() if w.requires_grad}
 
 
-def starting_bert(words: Lexicon, classes: int, s: BertOptions, seed: int) -> Bert:
-    """The checkpoint, ready to fine-tune. `untrained` is a two-layer stand-in over `words`, with no download."""
+def untrained_bert(kind: str, width: int, sizes: dict[str, int], **options: bool) -> Any:
+    """Two layers of random weights, which stand in for a checkpoint where nothing may be downloaded."""
     import transformers
 
+    shape = {"hidden_size": width, "num_hidden_layers": 2, "num_attention_heads": 1}
+    return getattr(transformers, kind)(transformers.BertConfig.from_dict(shape | sizes), **options)
+
+
+def starting_bert(words: Lexicon, classes: int, s: BertOptions, seed: int) -> Bert:
+    """The checkpoint, ready to fine-tune. `untrained` is a stand-in that reads `words`."""
     device = pick_device(s.device, pretrained=s.bert_checkpoint != "untrained")
     with seeded(seed):
         if s.bert_checkpoint == "untrained":
-            size = {"hidden_size": words.dimension, "intermediate_size": 4 * words.dimension}
-            config = transformers.BertConfig.from_dict({**size, "num_hidden_layers": 2, "num_attention_heads": 1})
-            encoder = transformers.BertModel(config, add_pooling_layer=False)
+            sizes = {"intermediate_size": 4 * words.dimension}
+            encoder = untrained_bert("BertModel", words.dimension, sizes, add_pooling_layer=False)
             lexicon = words
         else:
             checkpoint = load_checkpoint(s.bert_checkpoint, "encoder")
@@ -80,3 +84,11 @@ def train_bert(words: Lexicon, train: Reviews, s: BertOptions, seed: int) -> Ber
         stop_loss=s.bert_stop_loss,
     )
     return model
+
+
+def train_substitute(
+    architecture: str, lexicon: Lexicon, train: Reviews, validation: Reviews, s: AttackerOptions, seed: int
+) -> TextModel:
+    if architecture == "bert":
+        return train_bert(lexicon, train, s, seed)
+    return train_classifier(architecture, lexicon, train, validation, s, seed)

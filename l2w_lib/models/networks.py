@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from l2w_lib.data.lexicon import Lexicon
-from l2w_lib.models.base import Batch, TextModel
-from l2w_lib.models.weights import lstm_logits
+from l2w_lib.models.base import Batch, TextModel, unflatten
 
 
 def max_over_words(states: Tensor, mask: Tensor) -> Tensor:
@@ -73,3 +72,18 @@ class LogisticRegression(TextModel, kind="logreg"):
 
     def forward(self, batch: Batch) -> Tensor:
         return self.head((batch.vectors * batch.mask[..., None]).sum(1) / batch.lengths[:, None])
+
+
+def lstm_logits(base: TextModel, thetas: Tensor, batch: Batch) -> Tensor:
+    """f(θ_i; x_i) for each review i. torch's LSTM kernel reads views of `thetas`, so nothing is loaded or padded."""
+    *recurrent, head, bias = unflatten(base, thetas)
+    start = thetas.new_zeros(1, 1, head.shape[2])
+    pooled = []
+    reviews = zip(batch.vectors[:, :, None], batch.lengths.tolist(), *recurrent, strict=True)
+    for vectors, length, *weights in reviews:
+        # the flags: biases, one layer, no dropout, whether a gradient may follow, one direction, time first
+        states = torch.lstm(
+            vectors[:length], (start, start), weights, True, 1, 0.0, torch.is_grad_enabled(), False, False
+        )
+        pooled.append(states[0].amax(0))  # [1, H]
+    return (head * torch.stack(pooled)).sum(2) + bias  # [B, classes]

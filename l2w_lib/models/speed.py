@@ -1,25 +1,11 @@
 """Ways to run a transformer sooner. None changes an answer by more than rounding."""
 
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-TOKENS_A_PASS = 1024  # more would only add padding and memory on a CPU
-PADDING = 24  # tokens. A row that needs more is cheaper in the next pass.
 WIDE = 256  # a narrower layer does not repay the copying of its input
-
-
-def by_length(lengths: Sequence[int]) -> Iterator[list[int]]:
-    """Row numbers for each pass, the longest first. Rows of about one length go together."""
-    waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
-    while waiting:
-        rows = [waiting.pop()]
-        longest = lengths[rows[0]]
-        while waiting and len(rows) * longest <= TOKENS_A_PASS and longest - lengths[waiting[-1]] <= PADDING:
-            rows.append(waiting.pop())
-        yield rows
 
 
 def has_16_bits(device: torch.device) -> bool:

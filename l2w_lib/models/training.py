@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import torch
+from sklearn import linear_model
 from torch import Tensor, nn
 
 from l2w_lib.data.lexicon import Lexicon
 from l2w_lib.data.splits import Reviews
 from l2w_lib.models.base import Batch, Ids, TextModel, pick_device
 from l2w_lib.models.networks import CNN, GRU, LSTM, LogisticRegression
-from l2w_lib.options import TrainingOptions
 from l2w_lib.seeding import seeded
+from l2w_lib.settings import TrainingOptions
 
 Loss = Callable[[np.ndarray], Tensor]  # from the row numbers of one batch
 
@@ -116,8 +117,6 @@ def untrained(architecture: str, lexicon: Lexicon, classes: int, s: TrainingOpti
 
 
 def fit_logistic(model: TextModel, reviews: Ids, labels: np.ndarray) -> None:
-    from sklearn import linear_model
-
     means = np.array([model.lexicon.vectors[review].mean(0) for review in reviews], np.float64)
     fitted = linear_model.LogisticRegression(max_iter=1000).fit(means, labels)
     weights = np.c_[fitted.coef_, fitted.intercept_]

@@ -1,12 +1,14 @@
-"""A colorblind-safe style, and the kinds of figure that several notebooks draw."""
+"""A colorblind-safe style, and the figures and diagrams that several notebooks draw."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from cycler import cycler
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, and Tol's indigo and wine
 COLORS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#999999", "#332288", "#882255"]
@@ -19,7 +21,6 @@ DEFENDER = "#0072B2"  # in the diagrams
 INK = "#222222"  # whatever is none of those
 AMOUNT = "bone_r"  # the scale of any quantity but accuracy, which has cividis
 NO_ATTACK = ("clean", "clean_accuracy", "clean_same_reviews", "unattacked", "unperturbed")
-LEAST_SPAN = 0.1  # of an axis of differences, on each side of zero, so that noise does not look large
 
 
 def color_of(threat: str) -> str:
@@ -81,31 +82,60 @@ def bars(axes: Axes, table: pd.DataFrame, category: str, series: dict[str, str],
         color = color_of(column)
         axes.barh(places, means[column], height, xerr=errors[column], label=name, color=color, error_kw={"lw": 1})
     axes.set_yticks(range(len(means)), means.index)
-    label += "\n(lines: standard deviation over seeds)" * bool(errors.notna().any(axis=None) and "(" not in label)
+    if errors.notna().any(axis=None):
+        label += "\n(lines: standard deviation over seeds)"
     axes.set(xlabel=label, ylabel=category, xlim=(0, 1), ylim=(len(means) - 0.5, -0.5))
     axes.xaxis.grid(alpha=0.3)
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
 
 
-def intervals(axes: Axes, table: pd.DataFrame, names: str, label: str) -> None:
-    """A point and its interval for each row of `measured`, `low` and `high`."""
-    places = np.arange(len(table))
-    axes.hlines(places, table["low"], table["high"], INK)
-    axes.plot(table["measured"], places, "o", color=INK)
-    axes.axvline(0, color=INK, linewidth=0.5)
-    axes.set_xlim(min(axes.get_xlim()[0], -LEAST_SPAN), max(axes.get_xlim()[1], LEAST_SPAN))
-    axes.set_yticks(places, table[names])
-    axes.set(xlabel=label, ylabel="comparison", ylim=(len(table) - 0.5, -0.5))
+Box = tuple[float, float, str, str]  # its column, its row from the top, its text and its color
 
 
-def label_points(axes: Axes, points: pd.DataFrame, x: str, y: str, names: str) -> None:
-    """Names to the right of the axes, in the order of their points and a line apart, each joined to its own."""
-    points = points.sort_values(y)
-    low, high = axes.get_ylim()
-    gap = 0.055  # of the axes' height
-    steps = gap * np.arange(len(points))
-    heights = np.maximum.accumulate((points[y].to_numpy() - low) / (high - low) - steps) + steps
-    heights -= max(heights.max() - 1, 0)
-    line = {"arrowstyle": "-", "color": INK, "alpha": 0.3, "linewidth": 0.5, "relpos": (0, 0.5)}
-    for *point, name, height in zip(points[x], points[y], points[names], heights, strict=True):
-        axes.annotate(name, tuple(point), (1.02, height), textcoords="axes fraction", va="center", arrowprops=line)
+def flow_chart(boxes: Sequence[Box], arrows: Sequence[tuple[int, int, str]]) -> Figure:
+    """An arrow joins two boxes, by their places in `boxes`, and has a label."""
+    figure, axes = plt.subplots(figsize=(10, 2.9), facecolor="white")
+    axes.set(xlim=(-0.45, 3.45), ylim=(1.4, -0.4))
+    axes.axis("off")
+    frames = []
+    for column, row, text, color in boxes:
+        style = {"boxstyle": "round,pad=0.6", "facecolor": to_rgba(color, 0.12), "edgecolor": color, "linewidth": 1.5}
+        frames.append(axes.text(column, row, text, ha="center", va="center", size=10, bbox=style).get_bbox_patch())
+    for start, end, label in arrows:
+        (x0, y0, *_), (x1, y1, *_) = boxes[start], boxes[end]
+        ends = {"patchA": frames[start], "patchB": frames[end]}
+        axes.annotate("", (x1, y1), (x0, y0), arrowprops={"arrowstyle": "-|>", "color": INK, **ends})
+        offset, side = ((0, 5), "center") if y0 == y1 else ((6, 3), "left")
+        axes.annotate(label, ((x0 + x1) / 2, (y0 + y1) / 2), offset, textcoords="offset points", ha=side, size=8.5)
+    return figure
+
+
+def threat_model() -> Figure:
+    boxes = [
+        (0, 0, "A similar domain\n(say, DVD reviews)", ATTACKED),
+        (1, 0, "Substitute\nf(θ′; x)", ATTACKED),
+        (2, 0, "A review, with words\nswapped until the\nsubstitute is wrong", ATTACKED),
+        (0, 1, "The defender's domain\n(say, book reviews)", DEFENDER),
+        (2, 1, "Target\nf(θ; x)", DEFENDER),
+        (3, 1, "Is it wrong too?", UNATTACKED),
+    ]
+    figure = flow_chart(
+        boxes, [(0, 1, "train"), (1, 2, "FGSM"), (3, 4, "train"), (2, 4, "only text crosses"), (4, 5, "")]
+    )
+    figure.axes[0].axhline(0.5, color=INK, linestyle=":", linewidth=1)
+    figure.axes[0].text(-0.42, 0.46, "The attacker sees nothing below this line", size=8.5, style="italic")
+    return figure
+
+
+def learn2weight() -> Figure:
+    boxes = [
+        (0, 0, "The defender's\ntraining data X", DEFENDER),
+        (1, 0, "Perturbation sets\nX₁, X₂, …", DEFENDER),
+        (2, 0, "Differences\nΔθⱼ = θⱼ − θ", DEFENDER),
+        (3, 0, "Meta learner m\na review of Xⱼ → Δθⱼ", DEFENDER),
+        (2, 1, "Its own weights\nθ + m(x)", DEFENDER),
+        (1, 1, "Any review x,\nattacked or not", UNATTACKED),
+        (3, 1, "Answer\nf(θ + m(x); x)", UNATTACKED),
+    ]
+    steps = [(0, 1, "Algorithm 3"), (1, 2, "train θⱼ"), (2, 3, "Algorithm 2")]
+    return flow_chart(boxes, [*steps, (3, 4, ""), (5, 4, "Algorithm 1"), (4, 6, "")])

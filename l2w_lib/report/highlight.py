@@ -8,8 +8,6 @@ from itertools import pairwise
 
 from l2w_lib.data.text import Span, token_spans
 
-BARS = "▁▂▃▄▅▆▇█"
-
 
 def swaps_html(original: str, adversarial: str, width: int | None = 16) -> str:
     """The `width` tokens that hold the most swaps, but at most half of a review that has 8 or more. None shows all."""
@@ -51,7 +49,8 @@ def steps_html(versions: Sequence[str], width: int | None = 16) -> list[str]:
 
     start = max(range(length - width + 1), key=telling)
     passage = slice(start, start + width)
-    opening, closing = "… " * (start > 0), " …" * (start + width < length)
+    opening = "… " if start > 0 else ""
+    closing = " …" if start + width < length else ""
     return [
         opening + _marked(words[step - 1][passage], versions[step], spans[step][passage]) + closing
         for step in range(1, len(versions))
@@ -80,13 +79,3 @@ def _marked(before: Sequence[str], text: str, spans: Sequence[Span]) -> str:
         pieces.append(_change(old, new))
         position = end
     return "".join(pieces)
-
-
-def shaded_html(words: Sequence[str], doubt: Sequence[float], swapped: Sequence[bool]) -> str:
-    """Each word with a bar as high as its doubt, and marked if that is over a half. GitHub would strip a color."""
-    pieces = []
-    for word, share, was_swapped in zip(words, doubt, swapped, strict=True):
-        text = f"<b><ins>{escape(word)}</ins></b>" if was_swapped else escape(word)
-        bar = BARS[min(int(share * len(BARS)), len(BARS) - 1)]
-        pieces.append(f"<mark>{text}</mark>{bar}" if share > 0.5 else text + bar)
-    return " ".join(pieces)

@@ -1,4 +1,28 @@
-"""The cached steps that notebooks call, and the means to run many of them at once.
+"""The experiment, as the notebooks call it. Whatever takes long is a cached `step`."""
 
-Those behind Tables 2 to 4 import torch inside their functions, so that a cached table is read without it.
-"""
+from l2w_lib.data.corpus import class_names, domain_reviews, is_sentiment
+from l2w_lib.data.similarity import MEASURES
+from l2w_lib.intervals import difference
+from l2w_lib.registry import SETS, made_from
+from l2w_lib.seeding import derive
+from l2w_lib.settings import CONTROLS, PAPER_DEFENSES, STRONG_CONTROLS, STRONG_DEFENSES, every_pair
+from l2w_lib.steps.step import step
+from l2w_lib.study.attacking import Trial, about_reviews, attacked, threat_texts, trials
+from l2w_lib.study.claims import claim_table
+from l2w_lib.study.classifiers import classifier, data, lexicon
+from l2w_lib.study.comparisons import (
+    adaptive_results,
+    by_review,
+    by_threat,
+    checkpoint,
+    intra_attacks,
+    measure_variants,
+    similarity_table,
+    sweep,
+    transfer_attacks,
+    transfer_results,
+)
+from l2w_lib.study.defending import CachedDefender, defended, meta_quality, search_of, targets
+from l2w_lib.study.meaning import LEAST_SIMILARITY, judges_named, meaning_table
+from l2w_lib.study.scoring import balanced_accuracy, grade, measure, select
+from l2w_lib.study.tuning import tuned, tuning_table

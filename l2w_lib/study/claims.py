@@ -1,4 +1,4 @@
-"""The paper's ten claims. Each function states its rule and gives a `Part` for each thing that the claim asserts."""
+"""The paper's ten claims. Each function gives a `Part` for each thing that its claim asserts, and a rule judges it."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -6,28 +6,61 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from l2w_lib import verdicts
-from l2w_lib.config import CONTROLS, Settings
 from l2w_lib.data.corpus import class_names
+from l2w_lib.data.similarity import MEASURES
 from l2w_lib.intervals import Interval, around, difference, over_domains, permutation_p, rank_correlation
 from l2w_lib.registry import SETS, made_from
-from l2w_lib.similarity import NAMES
-from l2w_lib.study import theory, trajectories
-from l2w_lib.study.architectures import sweep
-from l2w_lib.study.domains import intra_attacks
-from l2w_lib.study.preparing import measure
-from l2w_lib.study.robustness import select, transfer_attacks
-from l2w_lib.study.scoring import trials
+from l2w_lib.settings import CONTROLS, Settings
+from l2w_lib.study import theory
+from l2w_lib.study.attacking import trials
+from l2w_lib.study.comparisons import intra_attacks, sweep, transfer_attacks
+from l2w_lib.study.scoring import measure, select
 from l2w_lib.study.tuning import tuned
 
+REPRODUCED = "reproduced"
+PARTLY = "partly"
+NOT_REPRODUCED = "not reproduced"
+INCONCLUSIVE = "inconclusive"
+MARGIN = 0.02
+SMALLEST_GAIN = 0.03  # of accuracy, that is worth a defense
 NEAR_CHANCE = 0.1  # a share, or a probability, no further above chance than this counts as chance
 NAMED_BY_THE_PAPER = ("rand_fgsm", "bim", "deepfool", "hotflip", "triggers", "textfooler")
+
+
+def above_zero(found: Interval) -> str:
+    """For a claim that something is positive."""
+    return REPRODUCED if found.low > 0 else NOT_REPRODUCED if found.high < 0 else INCONCLUSIVE
+
+
+def worthwhile_gain(found: Interval) -> str:
+    """For a claim that a defense gains: it fails if the gain is surely too small to be worth having."""
+    return NOT_REPRODUCED if found.high < SMALLEST_GAIN else above_zero(found)
+
+
+def above_zero_given(p: float) -> Callable[[Interval], str]:
+    """For a correlation over pairs of domains, which must also pass its permutation test."""
+    return above_zero if p < 0.05 else lambda found: INCONCLUSIVE
+
+
+def no_difference(found: Interval) -> str:
+    """For a claim of no difference: it holds wholly within ±MARGIN, and fails wholly outside."""
+    if found.low >= -MARGIN and found.high <= MARGIN:
+        return REPRODUCED
+    return NOT_REPRODUCED if found.low > MARGIN or found.high < -MARGIN else INCONCLUSIVE
+
+
+def whole_claim(parts: Iterable[str]) -> str:
+    """Reproduced only if every part is. One failed part refutes the claim, or makes it `partly` if another holds."""
+    seen = set(parts)
+    if NOT_REPRODUCED in seen:
+        return PARTLY if REPRODUCED in seen else NOT_REPRODUCED
+    return REPRODUCED if seen == {REPRODUCED} else INCONCLUSIVE
 
 
 class Part(NamedTuple):
     part: str
     found: Interval
-    rule: Callable[[Interval], str] = verdicts.above_zero
+    rule: Callable[[Interval], str] = above_zero
     p: float = np.nan  # of a permutation test, where there is one
     group: str = ""  # where some parts also get a verdict of their own
     sets: str = ""  # the reading of Algorithm 3, for a claim that is judged under each
@@ -44,13 +77,13 @@ def _defenses(s: Settings, first: str, second: str, threat: str = "fgsm") -> Int
 
 
 def _gain(s: Settings, first: str, second: str, sets: str, group: str = "") -> Part:
-    return Part(f"{first} − {second}", _defenses(s, first, second), verdicts.worthwhile_gain, group=group, sets=sets)
+    return Part(f"{first} − {second}", _defenses(s, first, second), worthwhile_gain, group=group, sets=sets)
 
 
 def correlation(s: Settings, name: str, matrices: list[np.ndarray]) -> Part:
     """That two quantities rise together over the pairs of domains. A third matrix is controlled for."""
     p = permutation_p(rank_correlation, matrices, s.resamples)
-    return Part(name, over_domains(rank_correlation, matrices, s.resamples), verdicts.above_zero_given(p), p)
+    return Part(name, over_domains(rank_correlation, matrices, s.resamples), above_zero_given(p), p)
 
 
 def attack_works(s: Settings) -> Iterator[Part]:
@@ -77,17 +110,17 @@ def closeness(table: pd.DataFrame, metric: str) -> np.ndarray:
 def similar_is_stronger(s: Settings) -> Iterator[Part]:
     """The more similar the domain, the lower the accuracy after the attack."""
     table = theory.pair_table(s)
-    for metric, name in NAMES.items():
+    for metric, name in MEASURES.items():
         matrices = [closeness(table, metric), 1 - theory.matrix(table, "fgsm")]
         yield correlation(s, f"rank correlation of error after the attack with closeness by {name}", matrices)
 
 
 def algorithm_is_irrelevant(s: Settings) -> Iterator[Part]:
     """The attack algorithm does not matter."""
-    s = s.briefer
+    s = s.with_few_seeds
     for name in transfer_attacks(s)[1:]:
         if name in NAMED_BY_THE_PAPER:
-            yield Part(f"{name} − fgsm", _threats(s, s.table3_pairs, name, "fgsm"), verdicts.no_difference)
+            yield Part(f"{name} − fgsm", _threats(s, s.table3_pairs, name, "fgsm"), no_difference)
 
 
 def defenses_help(s: Settings) -> Iterator[Part]:
@@ -108,21 +141,21 @@ def whatever_the_substitute(s: Settings) -> Iterator[Part]:
         for name, part in sweep(tuned(s, [ours]), ["none", ours]).groupby("architecture", sort=False):
             found = difference(select(part, ours), select(part), s.resamples)
             title = f"{ours} − none, {name} substitute"
-            yield Part(title, found, verdicts.worthwhile_gain, group="learn2weight", sets=sets)
+            yield Part(title, found, worthwhile_gain, group="learn2weight", sets=sets)
 
 
 def no_clean_cost(s: Settings) -> Iterator[Part]:
     """Learn2Weight costs no clean accuracy."""
     for sets in SETS:
         ours = made_from(sets, "learn2weight")
-        yield Part(f"{ours} − none, clean", _defenses(s, ours, "none", "clean"), verdicts.no_difference, sets=sets)
+        yield Part(f"{ours} − none, clean", _defenses(s, ours, "none", "clean"), no_difference, sets=sets)
 
 
 def adaptation_helps(s: Settings) -> Iterator[Part]:
     """Adapting to each input beats a static model."""
     for sets in SETS:
         for name in ("set_training", *CONTROLS):
-            yield _gain(s.briefer, made_from(sets, "learn2weight"), made_from(sets, name), sets)
+            yield _gain(s.with_few_seeds, made_from(sets, "learn2weight"), made_from(sets, name), sets)
 
 
 def weights_track_data(s: Settings) -> Iterator[Part]:
@@ -130,8 +163,8 @@ def weights_track_data(s: Settings) -> Iterator[Part]:
     table = theory.pair_table(s)
     for metric in ("mmd", "proxy_a_distance"):
         matrices = [theory.matrix(table, metric), theory.matrix(table, "weight_distance")]
-        yield correlation(s, f"rank correlation of weight distance with {NAMES[metric]}", matrices)
-    distances = trajectories.between_halves(s)
+        yield correlation(s, f"rank correlation of weight distance with {MEASURES[metric]}", matrices)
+    distances = theory.between_halves(s)
     floor = (distances.diagonal() + distances.diagonal()[:, None]) / 2
     found = over_domains(lambda excess: float(excess.mean()), [distances / floor - 1], s.resamples)
     yield Part("weight distance between domains, over that between two halves of one, − 1", found)
@@ -184,11 +217,11 @@ def judged_parts(parts: Iterable[Part]) -> pd.DataFrame:
 def _with_whole(table: pd.DataFrame) -> list[dict[Any, Any]]:
     parts = table.to_dict("records")
     if len(parts) != 1:  # low and high: were every inconclusive part to fail, or to hold
-        holds = (table["verdict"] == verdicts.REPRODUCED).sum() / max(len(parts), 1)
-        may_hold = (table["verdict"] != verdicts.NOT_REPRODUCED).sum() / max(len(parts), 1)
-        whole = verdicts.whole_claim(table["verdict"])
+        holds = (table["verdict"] == REPRODUCED).sum() / max(len(parts), 1)
+        may_hold = (table["verdict"] != NOT_REPRODUCED).sum() / max(len(parts), 1)
+        whole = whole_claim(table["verdict"])
         parts.append({"part": WHOLE, "measured": holds, "low": holds, "high": may_hold, "verdict": whole})
-    of_group = table[table["group"] != ""].groupby("group")["verdict"].agg(verdicts.whole_claim)
+    of_group = table[table["group"] != ""].groupby("group")["verdict"].agg(whole_claim)
     return [part | {"group_verdict": of_group.get(part.get("group"))} for part in parts]
 
 

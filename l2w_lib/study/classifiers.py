@@ -1,34 +1,30 @@
 """A domain's data, and the models that are trained on it from scratch."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
+import torch
 
-from l2w_lib.config import Settings
 from l2w_lib.data import corpus
+from l2w_lib.data.lexicon import Lexicon
 from l2w_lib.data.splits import Split, sample, split, split_testing_short
 from l2w_lib.files import while_unchanged
+from l2w_lib.models.base import Packed, TextModel
+from l2w_lib.models.bert import starting_bert, train_bert
+from l2w_lib.models.training import train_classifier
 from l2w_lib.seeding import derive
-from l2w_lib.study.step import step
-
-if TYPE_CHECKING:
-    from l2w_lib.data.lexicon import Lexicon
-    from l2w_lib.models.base import Packed, TextModel
+from l2w_lib.settings import Settings
+from l2w_lib.steps.step import step
 
 RIVAL = "rival_lstm"  # a second LSTM of the same domain, from another seed: the intra-domain attacker
 
 
 @while_unchanged(maxsize=2)
 def _lexicon(where: str, rows: int, max_tokens: int) -> Lexicon:
-    from l2w_lib.data.lexicon import Lexicon
 
     return Lexicon.from_vectors(*corpus.word_vectors(where, rows), max_tokens)
 
 
 def lexicon(s: Settings) -> Lexicon:
-    return _lexicon(corpus.vectors_source(s), s.vocabulary, s.max_tokens)
+    return _lexicon(corpus.vectors_location(s), s.vocabulary, s.max_tokens)
 
 
 def data(s: Settings, domain: str, seed: int) -> Split:
@@ -40,7 +36,6 @@ def data(s: Settings, domain: str, seed: int) -> Split:
 
 @step(models="small")
 def trained(s: Settings, domain: str, seed: int, architecture: str) -> Packed:
-    from l2w_lib.models.training import train_classifier
 
     parts = data(s, domain, seed)
     kind = "lstm" if architecture == RIVAL else architecture
@@ -50,16 +45,12 @@ def trained(s: Settings, domain: str, seed: int, architecture: str) -> Packed:
 
 @step(models="large")
 def trained_bert(s: Settings, domain: str, seed: int) -> dict[str, np.ndarray]:
-    from l2w_lib.models.bert import train_bert
 
     return train_bert(lexicon(s), data(s, domain, seed).train, s, derive(domain, seed, "bert")).learned()
 
 
 def classifier(s: Settings, domain: str, seed: int, architecture: str = "lstm") -> TextModel:
     """A domain's model. Its LSTM is the substitute when the domain attacks, and the usual base when it defends."""
-    import torch
-
-    from l2w_lib.models.bert import starting_bert
 
     if architecture != "bert":
         return trained(s, domain, seed, architecture).unpack(lexicon(s), s.device)

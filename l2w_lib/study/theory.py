@@ -1,24 +1,26 @@
 """Measurements behind the paper's theory, over every pair of `theory_domains`."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
+import torch
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from l2w_lib.config import LEAST_THEORY_DOMAINS, Settings, every_pair
 from l2w_lib.data.corpus import class_names
+from l2w_lib.data.similarity import proxy_a_distance
 from l2w_lib.data.text import tokens
 from l2w_lib.errors import InputError
-from l2w_lib.models.base import Packed
+from l2w_lib.models.base import Ids, Packed, TextModel, flatten
 from l2w_lib.models.training import cross_entropy, finetuned, optimize, passes, untrained
-from l2w_lib.models.weights import flatten
 from l2w_lib.seeding import derive
-from l2w_lib.similarity import proxy_a_distance
-from l2w_lib.study.attacking import attacked, classifier, data, lexicon
-from l2w_lib.study.domains import balanced_accuracy, by_threat, similarity_table
-from l2w_lib.study.parallel import run_cases
-from l2w_lib.study.preparing import measure
-from l2w_lib.study.scoring import trials
-from l2w_lib.study.step import step
+from l2w_lib.settings import LEAST_THEORY_DOMAINS, Pair, Settings, every_pair
+from l2w_lib.steps.step import step
+from l2w_lib.study.attacking import attacked, trials
+from l2w_lib.study.classifiers import classifier, data, lexicon
+from l2w_lib.study.comparisons import by_threat, similarity_table
+from l2w_lib.study.scoring import balanced_accuracy, measure
 
 NOISE = (0.0, 0.25, 0.5, 0.75, 0.9, 1.0)
 PASSES = 3  # over a domain's reviews, from the shared start
@@ -45,11 +47,10 @@ def weights_from_shared_start(s: Settings, domain: str, seed: int) -> np.ndarray
 
 
 @step(outcome=True)
-def distance_to_attacked(s: Settings, target: str, domain: str, seed: int) -> float:
-    texts = attacked(s, domain, seed, "lstm", "fgsm")["adversarial"].tolist()
-    ours, theirs = (
-        [tokens(t, s.max_tokens) for t in side] for side in (data(s, target, seed).train.texts[: len(texts)], texts)
-    )
+def distance_to_attacked(s: Settings, pair: Pair, seed: int) -> float:
+    texts = attacked(s, pair.attack, seed, "lstm", "fgsm")["adversarial"].tolist()
+    own = data(s, pair.target, seed).train.texts[: len(texts)]
+    ours, theirs = ([tokens(text, s.max_tokens) for text in side] for side in (own, texts))
     return proxy_a_distance(ours, theirs)
 
 
@@ -57,7 +58,7 @@ def pairs_by_seed(s: Settings) -> pd.DataFrame:
     """A row for each ordered pair and seed: similarity, accuracy, distance of weights, and the terms of Equation 3."""
     if len(s.theory_domains) < LEAST_THEORY_DOMAINS:
         raise InputError(f"The theory needs {LEAST_THEORY_DOMAINS} domains, and `theory_domains` has fewer.")
-    return pd.concat([_pairs(s, seed) for seed in s.briefer.seeds], ignore_index=True)
+    return pd.concat([_pairs(s, seed) for seed in s.with_few_seeds.seeds], ignore_index=True)
 
 
 def pair_table(s: Settings) -> pd.DataFrame:
@@ -69,8 +70,9 @@ def _pairs(s: Settings, seed: int) -> pd.DataFrame:
     pairs = every_pair(s.theory_domains)
     accuracy = by_threat(measure(s, trials(pairs, [seed], threats=["clean", "unperturbed", "unattacked", "fgsm"])))
     table = accuracy.join(similarity_table(s, pairs, [seed])).reset_index()
-    theta = run_cases(weights_from_shared_start, s, [(domain, seed) for domain in s.theory_domains])
-    cells = list(zip(table["target"], table["attack"], strict=True))
+    pairs = list(map(Pair, table["target"], table["attack"]))  # in the order of its rows
+    weights = weights_from_shared_start.each(s, domain=s.theory_domains, seed=seed)
+    theta = dict(zip(s.theory_domains, weights, strict=True))
     # Both are [model's domain, text's domain]. λ is the least error that one model can have on both texts together,
     # so the best of our models bounds it from above.
     clean_error, attacked_error = (1 - table.pivot_table(name, "target", "attack") for name in ("unperturbed", "fgsm"))
@@ -78,9 +80,9 @@ def _pairs(s: Settings, seed: int) -> pd.DataFrame:
         clean_error.loc[domain, domain] = 1 - own
     table = table.assign(
         attack_strength=table["unattacked"] - table["fgsm"],
-        weight_distance=[float(np.linalg.norm(theta[a, seed] - theta[b, seed])) for a, b in cells],
-        divergence=np.array(list(run_cases(distance_to_attacked, s, [(*cell, seed) for cell in cells]).values())) / 2,
-        joint_error=[(clean_error[a] + attacked_error[b]).min() for a, b in cells],
+        weight_distance=[float(np.linalg.norm(theta[a] - theta[b])) for a, b in pairs],
+        divergence=np.array(distance_to_attacked.each(s, pair=pairs, seed=seed)) / 2,
+        joint_error=[(clean_error[a] + attacked_error[b]).min() for a, b in pairs],
     )
     bound = 1 - table["clean"] + table["divergence"] + table["joint_error"]
     return table.assign(bound=bound, slack=bound - (1 - table["fgsm"]))
@@ -106,7 +108,8 @@ def under_noise(s: Settings, domain: str, seed: int) -> pd.DataFrame:
         answers = probabilities.argmax(1)
         rows.append(
             {
-                **{"target": domain, "seed": seed, "noise": share, "n": len(test)},
+                "noise": share,
+                "n": len(test),
                 "balanced_accuracy": balanced_accuracy(answers == test.labels, test.labels),
                 "confidence": float(probabilities.max(1).mean()),
                 "commoner_prediction": np.bincount(answers).max() / len(answers),
@@ -116,5 +119,47 @@ def under_noise(s: Settings, domain: str, seed: int) -> pd.DataFrame:
 
 
 def noise_table(s: Settings) -> pd.DataFrame:
-    found = run_cases(under_noise, s, [(domain, s.seeds[0]) for domain in s.theory_domains])
-    return pd.concat(found.values(), ignore_index=True)
+    return under_noise.table(s, domain=s.theory_domains, seed=s.seeds[0]).rename(columns={"domain": "target"})
+
+
+class Trajectory(NamedTuple):
+    gradients: np.ndarray  # [passes, P] of the mean loss, before each pass
+    theta: np.ndarray  # [P] after the last
+
+
+def loss_gradient(model: TextModel, reviews: Ids, labels: np.ndarray) -> np.ndarray:
+    """∂L/∂θ over all the reviews, without dropout."""
+    model.eval().zero_grad()
+    for rows, batch in model.batches(reviews):
+        wanted = torch.from_numpy(labels[rows]).to(model.device)
+        with torch.backends.cudnn.flags(enabled=False):  # its recurrent layers give no gradient in eval mode
+            torch.nn.functional.cross_entropy(model(batch), wanted, reduction="sum").backward()
+    gradient = torch.cat([weight.grad.flatten() for weight in model.parameters() if weight.grad is not None])
+    return gradient.cpu().numpy() / len(reviews)
+
+
+@step()
+def trajectory(s: Settings, domain: str, seed: int, half: int) -> Trajectory:
+    size = min(len(data(s, other, seed).train) for other in s.theory_domains) // 2
+    train = data(s, domain, seed).train.take(2 * np.arange(size) + half)
+    model = shared_start(s, seed).unpack(lexicon(s), s.device)
+    reviews = model.ids(train.texts)
+    gradients = []
+    for number in range(PASSES):
+        gradients.append(loss_gradient(model, reviews, train.labels))
+        model = finetuned(model, reviews, train.labels, 1, s, derive(seed, number))
+    return Trajectory(np.array(gradients), flatten(model).cpu().numpy())
+
+
+def of_half(s: Settings, half: int) -> Trajectory:
+    """Where training leads from the shared start, on one half of each domain, with one seed.
+
+    Each field has a first axis of domains, in alphabetical order as in `matrix`.
+    """
+    found = trajectory.each(s, domain=sorted(s.theory_domains), seed=s.seeds[0], half=half)
+    return Trajectory(np.array([one.gradients for one in found]), np.array([one.theta for one in found]))
+
+
+def between_halves(s: Settings) -> np.ndarray:
+    """Distance of weights [a domain's first half, a domain's second]. The diagonal is what chance alone gives."""
+    return cdist(of_half(s, 0).theta, of_half(s, 1).theta)

@@ -5,17 +5,16 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from l2w_lib.config import Settings
+from l2w_lib.attacks.attacker import substitute_view, untouched
 from l2w_lib.defenses.base import all_needs
-from l2w_lib.experiment.attacker import substitute_view
 from l2w_lib.registry import works_on
 from l2w_lib.seeding import derive
-from l2w_lib.study.attacking import attacker
+from l2w_lib.settings import Settings
+from l2w_lib.steps.step import run_all, step
+from l2w_lib.study.attacking import Trial, attacker
 from l2w_lib.study.classifiers import RIVAL, data
 from l2w_lib.study.defending import defended
-from l2w_lib.study.parallel import run_tasks
-from l2w_lib.study.preparing import prepare_defenses
-from l2w_lib.study.step import step
+from l2w_lib.study.scoring import balanced_accuracy, grade, prepare
 
 COPIES = 4  # of the attacked validation reviews, which are too few to rank by one
 GRIDS: dict[str, tuple[str, tuple[float, ...]]] = {
@@ -38,37 +37,36 @@ def validation_attack(s: Settings, domain: str, threat: str) -> pd.DataFrame:
 
 @step(outcome=True)
 def validation_scores(s: Settings, domain: str, name: str) -> dict[str, float]:
-    """Balanced accuracy, so that a model which gives one answer scores a half however skewed the reviews are."""
-    from sklearn.metrics import balanced_accuracy_score
-
+    """Balanced accuracy, on clean reviews and on attacked ones."""
     validation = data(s, domain, 0).validation
     model = defended(s, domain, 0, name)
-    shown = validation_attack(s, domain, "fgsm")
-    clean = balanced_accuracy_score(validation.labels, model.predict(validation.texts))
-    attacked = balanced_accuracy_score(shown["label"], model.predict(shown["adversarial"].tolist()))
+    clean, attacked = (
+        balanced_accuracy(grade(model, shown)[0], shown["label"].to_numpy())
+        for shown in (untouched(validation), validation_attack(s, domain, "fgsm"))
+    )
     return {"n": len(validation), "clean": clean, "attacked": attacked, "score": (clean + attacked) / 2}
-
-
-@step()
-def behind(s: Settings, defense: str) -> set[str]:
-    """Cached, since finding out imports the defenses, and with them torch."""
-    return set(all_needs(defense))
 
 
 def tuning_table(s: Settings, defenses: Iterable[str]) -> pd.DataFrame:
     """Every candidate's validation accuracy, for those of the defenses' settings that are null."""
-    wanted = {need for name in defenses for need in behind(s, name)}
-    cases = [
-        {"defense": name, "setting": setting, "value": value}
+    wanted = {need for name in defenses for need in all_needs(name)}
+    candidates = [
+        (name, setting, value)
         for name, (setting, values) in GRIDS.items()
         if name in wanted and works_on(name, s.base) and getattr(s, setting) is None
         for value in values
     ]
-    tasks = [(s.replace(**{str(c["setting"]): c["value"]}), (s.tuning_domain, c["defense"])) for c in cases]
-    missing = {str(case[1]) for variant, case in tasks if not validation_scores.cached(variant, case)}
-    shared = {need for defense in missing for need in behind(s, defense)} & {"none", "sets", "sets_strong"}
-    prepare_defenses(s, [(s.tuning_domain, 0, name) for name in sorted(shared)])
-    rows = [{**case, **scores} for case, scores in zip(cases, run_tasks(validation_scores, tasks), strict=True)]
+    calls = [
+        validation_scores.call(s.replace(**{setting: value}), s.tuning_domain, name)
+        for name, setting, value in candidates
+    ]
+    missing = {name for (name, _, _), call in zip(candidates, calls, strict=True) if not call.cached()}
+    shared = {need for name in missing for need in all_needs(name)} & {"none", "sets", "sets_strong"}
+    prepare((s, Trial(s.tuning_domain, s.tuning_domain, 0, name, "clean")) for name in sorted(shared))
+    rows = [
+        {"defense": name, "setting": setting, "value": value, **scores}
+        for (name, setting, value), scores in zip(candidates, run_all(calls, "tuning"), strict=True)
+    ]
     table = pd.DataFrame(rows, columns=["defense", "setting", "value", "n", "clean", "attacked", "score"])
     return table.assign(chosen=table.index.isin(table.groupby("defense")["score"].idxmax()))
 

@@ -7,10 +7,9 @@ import pytest
 import torch
 
 from l2w_lib.attacks import ALGORITHMS, FGSM, attack_texts, make_attack
-from l2w_lib.attacks.base import Swaps
-from l2w_lib.attacks.constraints import stop_words
+from l2w_lib.attacks.attacker import substitute_view
+from l2w_lib.attacks.base import Swaps, stop_words
 from l2w_lib.attacks.fgsm import OneStepFGSM
-from l2w_lib.study import attacking
 
 AWKWARD = ["good", "", "   ", "!!!???", "good bad", "unheard of words only here", "Good, FINE!  " * 150]
 
@@ -67,7 +66,7 @@ def test_a_fitted_attack_survives_a_change_of_its_budget(attack_with, lstm, nove
 
 
 def test_only_the_random_control_fails_to_fool(algorithm, attack_with, lstm, novels):
-    kept = attacking.substitute_view(lstm, novels.test).head(40)
+    kept = substitute_view(lstm, novels.test).head(40)
     fooled = attack_texts(attack_with(), lstm, kept.texts, kept.labels, 0).fooled_substitute.mean()
     assert fooled < 0.25 if algorithm == "random" else fooled > 0.35
 

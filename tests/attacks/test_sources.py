@@ -10,14 +10,13 @@ from tiny_models import ARCHITECTURES, tiny_checkpoint
 
 from l2w_lib import InputError, SimilarDomainAttack
 from l2w_lib.attacks import attack_texts, make_attack, make_source, word_search
-from l2w_lib.attacks.sources.spelling import HOMOGLYPHS, INVISIBLE, LEET
-from l2w_lib.data.advglue import advglue
+from l2w_lib.attacks.attacker import substitute_view
 from l2w_lib.data.text import token_spans
-from l2w_lib.experiment.attacker import substitute_view
-from l2w_lib.models.plain import train_tfidf
-from l2w_lib.options import SourceOptions
+from l2w_lib.models.classifier import Tfidf
 from l2w_lib.registry import SOURCES
-from l2w_lib.study.classifiers import classifier
+from l2w_lib.settings import SourceOptions
+from l2w_lib.study import classifier
+from l2w_tools.beyond.strangers import HOMOGLYPHS, INVISIBLE, LEET, advglue
 
 AWKWARD = [
     "good",
@@ -102,7 +101,7 @@ def test_answers_from_the_gradients_pass_stop_where_a_pass_of_their_own_would(
 
 
 def test_the_search_without_gradients_takes_any_classifier(s, novels):
-    model = train_tfidf(novels.train)
+    model = Tfidf(novels.train)
     kept = substitute_view(model, novels.test).head(30)
     found = attack_texts(make_attack("textfooler", s.replace(candidates="synonyms")), model, kept.texts, kept.labels, 0)
     assert found.fooled_substitute.mean() > 0.8
@@ -136,14 +135,14 @@ def test_lookalikes_can_be_read_as_the_old_word(s):
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_a_masked_language_model_offers_whole_other_words(architecture, tmp_path, monkeypatch):
-    monkeypatch.setattr("l2w_lib.attacks.sources.masked_lm.LEAST_SIMILARITY", -1)
-    monkeypatch.setattr("l2w_lib.attacks.sources.masked_lm.GUESSES", 999)
+    monkeypatch.setattr("l2w_tools.beyond.strangers.LEAST_SIMILARITY", -1)
+    monkeypatch.setattr("l2w_tools.beyond.strangers.GUESSES", 999)
     s = SourceOptions(masked_lm=tiny_checkpoint(tmp_path, architecture, "masked_lm"))
     _, good, zebra = offered("masked_lm", s, "the good zebra")
     assert len(good) == 8
     assert all(word.isascii() and word.isalpha() and word != "good" for word in good)
     assert zebra == []
-    monkeypatch.setattr("l2w_lib.attacks.sources.masked_lm.LEAST_SIMILARITY", 0.999)
+    monkeypatch.setattr("l2w_tools.beyond.strangers.LEAST_SIMILARITY", 0.999)
     assert offered("masked_lm", s, "the good zebra") == [[], [], []]
 
 

@@ -12,20 +12,18 @@ from bs4 import BeautifulSoup
 from scipy.stats import binomtest
 
 from l2w_lib import load_model
-from l2w_lib.attacks.padding import padded
-from l2w_lib.attacks.sources.spelling import Typos
-from l2w_lib.attacks.sources.synonyms import Synonyms
-from l2w_lib.audit import headline
-from l2w_lib.audit.inputs import load_inputs
-from l2w_lib.audit.measuring import run_audit
-from l2w_lib.audit.recommending import REVERSED, changes, check_table, objections, recommendation
-from l2w_lib.audit.settings import audit_settings
-from l2w_lib.audit.summary import failed_gates
-from l2w_lib.cli import main
+from l2w_lib.attacks.synonyms import Synonyms
 from l2w_lib.data import demo
 from l2w_lib.intervals import wilson
-from l2w_lib.models.plain import train_tfidf
+from l2w_lib.models.classifier import Tfidf
 from l2w_lib.report.highlight import swaps_html
+from l2w_tools.audit.inputs import load_inputs
+from l2w_tools.audit.judging import REVERSED, changes, check_table, failed_gates, objections, recommendation
+from l2w_tools.audit.measuring import run_audit
+from l2w_tools.audit.report import answer, before_and_after
+from l2w_tools.audit.request import audit_settings
+from l2w_tools.beyond.strangers import Typos, padded
+from l2w_tools.cli import main
 
 
 def audit_of(*settings, model="own_models:named", **files):
@@ -92,21 +90,21 @@ def test_every_figure_of_the_headline_is_in_a_table(more, folder):
     page = BeautifulSoup(Path("out/report.html").read_text(), "html.parser")
     figure = re.compile(r"\d+(?:\.\d+)?%?")
     in_tables = {found for table in page.select("table") for found in figure.findall(table.get_text(" "))}
-    answer = Path("out/summary.txt").read_text().partition("Warning:")[0]
-    assert len(figure.findall(answer)) > 20
-    assert set(figure.findall(answer)) - in_tables == set()
+    said = Path("out/summary.txt").read_text().partition("Warning:")[0]
+    assert len(figure.findall(said)) > 20
+    assert set(figure.findall(said)) - in_tables == set()
     assert "Not tried: a language model" in page.get_text()
 
 
 def test_figures_on_training_texts_neither_lead_nor_pass_a_gate(folder):
     audit = audit_of("defenses=hardened", "attacks=typos", target_test=None, evade="negative")
-    for answer in (headline.answer(audit), headline.before_and_after(audit)):
-        assert "--target-test" in answer
-        assert not re.search(r"%(?! of the words)", answer)
+    for said in (answer(audit), before_and_after(audit)):
+        assert "--target-test" in said
+        assert not re.search(r"%(?! of the words)", said)
     assert "--target-test" in " ".join(failed_gates(audit, "none", 0.0, None))
     audit = audit_of("defenses=none", "attacks=typos", target_test=None, attack=["films.csv"])
-    assert "of films" in headline.answer(audit)
-    assert "of your test texts" not in headline.answer(audit)
+    assert "of films" in answer(audit)
+    assert "of your test texts" not in answer(audit)
     assert failed_gates(audit, "none", 0.0, None) == []
 
 
@@ -136,7 +134,7 @@ def test_harden_counts_what_it_rewrote_and_offers_texts_exactly(folder, capsys):
 
 def test_padding_keeps_the_content_and_adds_another_class():
     train, test = demo.reviews("novels"), demo.reviews("films").head(30)
-    shown = padded(test, train, train_tfidf(train), 0)
+    shown = padded(test, train, Tfidf(train), 0)
     for row, (original, text) in enumerate(zip(shown.original, shown.adversarial, strict=True)):
         assert text.startswith(original) if row % 3 == 1 else text.endswith(original)
     assert (shown.adversarial[2::3].str.split().map(len) > 600).all()

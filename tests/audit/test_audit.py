@@ -10,14 +10,14 @@ import pytest
 import transformers
 
 from l2w_lib import InputError, load_model, load_reviews
-from l2w_lib.audit import findings, headline
-from l2w_lib.audit.inputs import load_inputs
-from l2w_lib.audit.labels import MODEL, match_sources
-from l2w_lib.audit.measuring import run_audit
-from l2w_lib.audit.settings import audit_settings
-from l2w_lib.cli import main
-from l2w_lib.config import PAPER_DEFENSES
-from l2w_lib.models.external import ExternalModel
+from l2w_lib.study import PAPER_DEFENSES
+from l2w_tools.audit.inputs import MODEL, load_inputs, match_label_sets
+from l2w_tools.audit.judging import doubts
+from l2w_tools.audit.measuring import run_audit
+from l2w_tools.audit.report import answer
+from l2w_tools.audit.request import audit_settings
+from l2w_tools.cli import main
+from l2w_tools.models.external import ExternalModel
 
 INPUTS = Path(__file__).parents[1] / "fixtures/inputs"
 
@@ -169,16 +169,16 @@ def test_a_model_that_beats_ours_gets_no_recommendation(folder):
         "distillation": "ours",
     }
     assert audit.row("none", "", "clean").n == 200
-    assert "No defense is recommended" in headline.answer(audit)
-    assert findings.doubts(audit) == []
+    assert "No defense is recommended" in answer(audit)
+    assert doubts(audit) == []
 
 
 def test_swapped_labels_and_a_missing_test_file_are_warned_of(folder):
-    doubts = " ".join(findings.doubts(audit_of("own_models:backwards")))
-    assert "labels swapped" in doubts
-    assert "probably seen novels.csv" in doubts
+    said = " ".join(doubts(audit_of("own_models:backwards")))
+    assert "labels swapped" in said
+    assert "probably seen novels.csv" in said
     assert "swapped" not in " ".join(
-        findings.doubts(audit_of("own_models:backwards", label_map=["model:NEG=positive", "model:POS=negative"]))
+        doubts(audit_of("own_models:backwards", label_map=["model:NEG=positive", "model:POS=negative"]))
     )
 
 
@@ -222,10 +222,13 @@ def test_a_hugging_face_folder(tmp_path):
 
 def test_a_label_map_goes_to_the_source_that_needs_it():
     sources = {"theirs.csv": [1, 2], MODEL: [0, 1]}
-    assert match_sources(sources, [0, 1], ["1=0", "2=1"], None) == {"theirs.csv": {1: 0, 2: 1}, MODEL: {0: 0, 1: 1}}
+    assert match_label_sets(sources, [0, 1], ["1=0", "2=1"], None) == {"theirs.csv": {1: 0, 2: 1}, MODEL: {0: 0, 1: 1}}
     sources["theirs.csv"] = [0, 1]
     with pytest.raises(InputError, match="model:0=1 or attack:0=1"):
-        match_sources(sources, [0, 1], ["0=1", "1=0"], None)
-    assert match_sources(sources, [0, 1], ["attack:0=1,1=0"], None) == {"theirs.csv": {0: 1, 1: 0}, MODEL: {0: 0, 1: 1}}
+        match_label_sets(sources, [0, 1], ["0=1", "1=0"], None)
+    assert match_label_sets(sources, [0, 1], ["attack:0=1,1=0"], None) == {
+        "theirs.csv": {0: 1, 1: 0},
+        MODEL: {0: 0, 1: 1},
+    }
     with pytest.raises(InputError, match="names no label"):
-        match_sources(sources, [0, 1], ["7=1"], None)
+        match_label_sets(sources, [0, 1], ["7=1"], None)

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from l2w_lib.attacks import FGSM
-from l2w_lib.audit.inputs import load_inputs
-from l2w_lib.audit.measuring import run_audit
-from l2w_lib.audit.settings import audit_settings
-from l2w_lib.defenses.defender import Defender
-from l2w_lib.study.classifiers import lexicon
-from l2w_lib.study.step import Step
+from l2w_lib.defenses.base import Defender
+from l2w_lib.steps.step import Call
+from l2w_lib.study import lexicon
+from l2w_tools.audit.inputs import load_inputs
+from l2w_tools.audit.measuring import run_audit
+from l2w_tools.audit.request import audit_settings
 
 FEW = ["profile=demo", "defenses=set_training,hardened", "attacks=fgsm,typos", "sets=2"]
 FEW += ["d_max=0.01", "epsilon_start=0.9", "epsilon_min=0.9"]  # so that sets fall short, with a warning
@@ -23,14 +23,14 @@ def audit_of(model, *more):
 @pytest.fixture
 def computed(monkeypatch):
     names = []
-    compute = Step._compute
-    monkeypatch.setattr(Step, "_compute", lambda step, *rest: names.append(step.name) or compute(step, *rest))
+    compute = Call.compute
+    monkeypatch.setattr(Call, "compute", lambda call: names.append(call.step.name) or compute(call))
     return names
 
 
 def test_a_second_version_of_a_model_is_only_scored(folder, empty_cache, computed):
     first = audit_of("named")
-    assert set(computed) == {"own_attacked", "own_fitted", "own_answers", "own_cleaned"}
+    assert set(computed) == {"own_attacked", "fit_defense", "own_answers", "own_cleaned"}
     computed.clear()
     second = audit_of("backwards")
     assert computed == []
@@ -47,7 +47,7 @@ def test_an_edited_file_is_not_taken_for_the_old_one(folder, computed):
     text = (folder / "novels.csv").read_text()
     (folder / "novels.csv").write_text(text.replace(" the ", " a "))
     audit_of("named")
-    assert set(computed) == {"own_attacked", "own_fitted", "own_answers", "own_cleaned"}
+    assert set(computed) == {"own_attacked", "fit_defense", "own_answers", "own_cleaned"}
 
 
 @pytest.mark.filterwarnings("ignore::l2w_lib.InputWarning")

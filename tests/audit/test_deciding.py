@@ -10,15 +10,13 @@ import pandas as pd
 import pytest
 
 from l2w_lib import InputError, UndefendedClassifier, load_model
-from l2w_lib.audit import findings, headline
-from l2w_lib.audit.harm import class_table, harm_table
-from l2w_lib.audit.inputs import load_inputs
-from l2w_lib.audit.measuring import run_audit
-from l2w_lib.audit.pairing import paired
-from l2w_lib.audit.recommending import objections
-from l2w_lib.audit.settings import ATTACKS, audit_settings
-from l2w_lib.audit.summary import failed_gates
-from l2w_lib.cli import main
+from l2w_lib.intervals import paired
+from l2w_tools.audit.inputs import load_inputs
+from l2w_tools.audit.judging import class_table, doubts, failed_gates, harm_table, objections
+from l2w_tools.audit.measuring import run_audit
+from l2w_tools.audit.report import answer
+from l2w_tools.audit.request import ATTACKS, audit_settings
+from l2w_tools.cli import main
 
 DEMO = ["--target", "novels.csv", "--set", "profile=demo"]
 
@@ -73,7 +71,7 @@ def test_evasion_attacks_one_class_and_leads_with_what_gets_through(folder):
     assert set(audit.examples.label) == {"negative"}
     worst = harm_table(audit).query("kind != 'loose'").iloc[0]
     positive = class_table(audit).query("defense == 'none' and threat == 'clean' and label == 'positive'")
-    first = headline.answer(audit).split("\n\n")[0]
+    first = answer(audit).split("\n\n")[0]
     assert first.startswith(f"**{1 - worst.accuracy:.1%} of negative gets through**")
     assert f"False alarms: {1 - positive.accuracy.item():.1%}" in first
 
@@ -81,8 +79,8 @@ def test_evasion_attacks_one_class_and_leads_with_what_gets_through(folder):
 def test_a_model_that_fails_on_their_untouched_texts_is_told_so(folder):
     theirs = pd.read_csv("films.csv")
     theirs.assign(text=theirs.text.str.upper()).to_csv("shouted.csv", index=False)
-    assert "already fails" in headline.answer(audit_of("named", "attacks=typos", attack=["shouted.csv"]))
-    assert "already fails" not in headline.answer(audit_of("named", "attacks=typos", attack=["films.csv"]))
+    assert "already fails" in answer(audit_of("named", "attacks=typos", attack=["shouted.csv"]))
+    assert "already fails" not in answer(audit_of("named", "attacks=typos", attack=["films.csv"]))
 
 
 def test_ready_made_attacks_are_scored_by_recipe_and_gated(folder):
@@ -109,11 +107,11 @@ def test_ready_made_attacks_are_scored_by_recipe_and_gated(folder):
 )
 def test_a_defense_that_fails_one_check_is_not_recommended(threat, objection, folder):
     audit = audit_of("named", "attacks=lookalikes", "restore=false", attack=["films.csv"])
-    assert "Recommended: Your model" in headline.answer(audit)
+    assert "Recommended: Your model" in answer(audit)
     for right in audit.results.query("defense == 'hardened' and threat.str.endswith(@threat)").correct:
         right[:] = False
     assert objection in " ".join(objections(audit, "hardened"))
-    assert "No defense is recommended" in headline.answer(audit)
+    assert "No defense is recommended" in answer(audit)
 
 
 def test_copies_of_one_original_do_not_narrow_an_interval():
@@ -165,7 +163,7 @@ def test_a_gate_fails_where_an_attack_changed_nothing(folder):
     Path("synonyms.json").write_text('{"zebra": ["horse"]}')
     audit = audit_of("named", "defenses=none", "attacks=synonyms,typos", "synonym_table=synonyms.json")
     assert gated(audit).startswith("Not tested: synonyms from novels.csv changed only 0 of")
-    assert gated(audit) in findings.doubts(audit)
+    assert gated(audit) in doubts(audit)
     assert failed_gates(audit, "none", None, None) == []
 
 

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from l2w_lib.config import Settings
+from l2w_lib import InputError
 from l2w_lib.data import corpus
-from l2w_lib.data.corpora import read_fdu
+from l2w_lib.data.corpus import read_fdu
 from l2w_lib.data.splits import Reviews, sample, split
-from l2w_lib.errors import InputError
-from l2w_lib.study.attacking import data
+from l2w_lib.settings import Settings
+from l2w_lib.study import data
 
 
 def test_no_text_is_in_two_parts(s):
@@ -71,7 +71,7 @@ def test_missing_data_is_never_replaced_by_synthetic(tmp_path, monkeypatch):
 
 
 def test_the_real_corpus(real_data):
-    everything = corpus.read_corpus(corpus.source(Settings()))
+    everything = corpus.read_corpus(corpus.location(Settings()))
     assert len(everything) == 16
     assert len(everything["magazines"]) - len(everything["magazines"].distinct()) == 577
     dvd, video = (corpus.domain_reviews(Settings(), name).fingerprints() for name in ("dvd", "video"))

@@ -14,11 +14,12 @@ import pandas as pd
 import pytest
 from huggingface_hub import constants
 
-from l2w_lib.cli import main
-from l2w_lib.data import download, fetching
+from l2w_lib import InputError
+from l2w_lib.data import download
+from l2w_lib.data.download import RETRY, DownloadError, from_hub
 from l2w_lib.data.vectors import read_vectors
-from l2w_lib.errors import InputError
-from l2w_lib.models.hub import revision_of
+from l2w_lib.models.checkpoints import revision_of
+from l2w_tools.cli import main
 
 CONTENT = b"1\tgood\n0\tbad\n" * 500
 VECTORS = b"the 1 2\ngood 0.5 -1e-05\nbad 3 4\n"
@@ -71,7 +72,7 @@ def server(monkeypatch, empty_cache, tmp_path):
         for name, value in hub.items():
             monkeypatch.setattr(constants, name, value)
         monkeypatch.setenv("HF_ENDPOINT", address)
-        monkeypatch.setattr(fetching, "RETRY", fetching.RETRY.new(backoff_factor=0))
+        monkeypatch.setattr(download, "RETRY", RETRY.new(backoff_factor=0))
         yield running
         running.shutdown()
 
@@ -260,7 +261,7 @@ def test_a_short_pause_is_shown_and_a_long_one_is_not_taken(server, reviews, mon
 def test_the_hub_cannot_stall_a_download_either(headers, server, tmp_path, monkeypatch):
     monkeypatch.setattr("time.sleep", lambda seconds: pytest.fail(f"slept for {seconds}"))
     server.statuses, server.headers = [429] * 20, headers
-    with pytest.raises(fetching.DownloadError, match="left for 3600 s"):
-        fetching.from_hub(*download.GLOVE_HUB, "", tmp_path)
+    with pytest.raises(DownloadError, match="left for 3600 s"):
+        from_hub(*download.GLOVE_HUB, "", tmp_path)
     with pytest.raises(InputError, match="left for 3600 s"):
         revision_of("some/model")

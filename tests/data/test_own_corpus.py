@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from l2w_lib.cli import main
+from l2w_lib import InputError
 from l2w_lib.data import corpus
-from l2w_lib.errors import InputError
-from l2w_lib.profiles import differences_from_profile, load_settings
-from l2w_lib.study.classifiers import data
+from l2w_lib.settings import differences_from_profile, load_settings
+from l2w_lib.study import data
+from l2w_tools.cli import main
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def test_a_folder_and_a_file_with_a_domain_column_are_the_same_corpus(folder, fr
         assert s.domains == ("films", "games", "novels")
         assert (len(s.attack_pairs), s.table3_pairs) == (6, (("films", "games"), ("films", "novels")))
         for name, frame in frames.items():
-            reviews = corpus.read_corpus(corpus.source(s))[name]
+            reviews = corpus.read_corpus(corpus.location(s))[name]
             assert reviews.texts == frame.text.tolist()
             assert np.array(corpus.class_names(s))[reviews.labels].tolist() == frame.label.tolist()
 

@@ -5,9 +5,9 @@ import gzip
 import numpy as np
 import pytest
 
+from l2w_lib import InputError, InputWarning
 from l2w_lib.data import vectors
 from l2w_lib.data.vectors import read_vectors, vector_lines
-from l2w_lib.errors import InputError, InputWarning
 
 GLOVE = "the 1 2\nof 3 4\ncafé 5 6\n"
 

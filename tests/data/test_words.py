@@ -6,11 +6,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from l2w_lib import InputError
 from l2w_lib.data.lexicon import Lexicon
 from l2w_lib.data.nearest import NearestWord
 from l2w_lib.data.text import is_word, tokens
 from l2w_lib.data.vectors import read_vectors
-from l2w_lib.errors import InputError
 
 WORDS = ["good", "bad", "do", "it", "cafe", "café", "nice", "n't", "."]
 LEXICON = Lexicon.from_vectors(WORDS, np.eye(len(WORDS)), max_tokens=12)

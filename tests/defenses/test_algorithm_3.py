@@ -3,9 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
-from l2w_lib.config import Settings
 from l2w_lib.defenses.perturbation_sets import search, variance
-from l2w_lib.study.defending import sets_of
+from l2w_lib.settings import Settings
+from l2w_lib.study import defended
 
 
 def run(distance, means, literal=False, **changes):
@@ -51,7 +51,7 @@ def test_read_literally_a_failed_slot_stays_empty():
 
 
 def test_real_sets_are_perturbed_copies_whose_distance_is_held_out(s, lstm, novels):
-    sets = sets_of(s, "novels", 0, False)
+    sets = defended(s, "novels", 0, "sets")
     clean, *copies = sets.copies
 
     def error(copy):
@@ -65,5 +65,5 @@ def test_real_sets_are_perturbed_copies_whose_distance_is_held_out(s, lstm, nove
 
 
 def test_too_few_sets_are_reported(s):
-    sets = sets_of(s.replace(epsilon_min=0.4, sets=1, tries=2), "novels", 0, False)
+    sets = defended(s.replace(epsilon_min=0.4, sets=1, tries=2), "novels", 0, "sets")
     assert "Only 0 of 1" in sets.shortfall

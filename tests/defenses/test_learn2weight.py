@@ -3,16 +3,13 @@ import pytest
 import torch
 
 from l2w_lib.attacks.base import gradients
-from l2w_lib.config import DEFENSES
 from l2w_lib.defenses.controls import ShuffledDelta, mean_delta
 from l2w_lib.defenses.learn2weight import fit_learn2weight, weight_differences
 from l2w_lib.defenses.perturbation_sets import DataCopy
-from l2w_lib.defenses.plus.counts import Counts, PracticeBatch, pair_keys
-from l2w_lib.models.weights import flatten, with_weights
-from l2w_lib.study.attacking import data
-from l2w_lib.study.defending import defended, predictor, sets_of
-from l2w_lib.study.preparing import measure
-from l2w_lib.study.scoring import trials
+from l2w_lib.models.base import flatten, with_weights
+from l2w_lib.settings import DEFENSES
+from l2w_lib.study import data, defended, measure, trials
+from l2w_tools.beyond.plus_network import Counts, PracticeBatch, pair_keys
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +38,7 @@ def test_the_meta_learner_predicts_the_difference_of_a_reviews_own_set(two_domai
 
 
 def test_a_normalized_meta_learner_learns_sets_that_are_too_alike_for_the_plain_one(s, lstm):
-    copies = sets_of(s.replace(set_epsilons=[0.05, 0.1, 0.15, 0.2]), "novels", 0, False).copies
+    copies = defended(s.replace(set_epsilons=[0.05, 0.1, 0.15, 0.2]), "novels", 0, "sets").copies
     deltas = weight_differences(lstm, copies, 1, s, 0)
 
     def held_out(**changes):
@@ -55,7 +52,7 @@ def test_a_normalized_meta_learner_learns_sets_that_are_too_alike_for_the_plain_
 @pytest.mark.parametrize("batch_size", [1, 32])
 def test_normalizing_leaves_each_review_its_own_difference(batch_size, two_domains, lstm, s):
     copies, deltas, _ = two_domains
-    model, _ = fit_learn2weight(lstm, copies, deltas, s.replace(meta_normalize=True, batch_size=batch_size), 0)
+    model = fit_learn2weight(lstm, copies, deltas, s.replace(meta_normalize=True, batch_size=batch_size), 0)
     reviews = copies[0].validation[:3] + copies[1].validation[:3]
     alone = torch.cat([model.delta(model.batch([review])) for review in reviews])
     torch.testing.assert_close(model.delta(model.batch(reviews)), alone, atol=1e-5, rtol=1e-4)
@@ -84,14 +81,14 @@ def test_an_adaptive_attackers_gradient_passes_through_the_meta_learner(two_doma
 
 @pytest.mark.parametrize("name", [name for name in DEFENSES if not name.startswith("shuffled")])
 def test_a_prediction_does_not_depend_on_its_batch(name, s, novels):
-    model, texts = predictor(s, "novels", 0, name), ["good", "", "bad " * 300, *novels.test.texts[:5]]
+    model, texts = defended(s, "novels", 0, name), ["good", "", "bad " * 300, *novels.test.texts[:5]]
     alone = np.concatenate([model.predict_proba([text]) for text in texts])
     np.testing.assert_allclose(model.predict_proba(texts), alone, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["shuffled_delta", "shuffled_delta_plus"])
 def test_a_shuffled_control_takes_its_change_from_the_other_review(name, s, novels):
-    control, text = predictor(s, "novels", 0, name), novels.test.texts[0]
+    control, text = defended(s, "novels", 0, name), novels.test.texts[0]
     own = defended(s, "novels", 0, name).predict_proba([text])[0]
     np.testing.assert_allclose(control.predict_proba([text, text])[0], own, atol=1e-6)
     assert np.abs(control.predict_proba([text, "bad bad dull"])[0] - own).max() > 1e-5

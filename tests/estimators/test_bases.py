@@ -12,8 +12,8 @@ from tiny_models import ARCHITECTURES, tiny_checkpoint
 import l2w_lib
 from l2w_lib import InputError, InputWarning, Learn2WeightClassifier, SampleShieldingClassifier, UndefendedClassifier
 from l2w_lib.data import demo
-from l2w_lib.defenses.shielding import Shielded
-from l2w_lib.models.weights import flatten, with_weights
+from l2w_lib.models.base import flatten, with_weights
+from l2w_tools.beyond.shielding import Shielded
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*meant for another estimator")
 FAST = {"set_epsilons": [0.2, 0.4], "base_set_reviews": 40, "meta_steps": 5, "meta_hidden": 4, "adversarial_epochs": 1}

@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer
 import l2w_lib
 from l2w_lib import InputError, InputWarning, Learn2WeightClassifier, SimilarDomainAttack, UndefendedClassifier
 from l2w_lib.attacks import ALGORITHMS
-from l2w_lib.cache import digest
+from l2w_lib.files import digest
 from l2w_lib.models.networks import LSTM
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

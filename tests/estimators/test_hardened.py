@@ -21,12 +21,12 @@ from tiny_models import ARCHITECTURES, tiny_checkpoint
 
 from l2w_lib import HardenedClassifier, InputError, InputWarning, UndefendedClassifier, load_model
 from l2w_lib.data import demo
-from l2w_lib.defenses.hardening.tune import Adapter
+from l2w_tools.hardening.fitting import Adapter
 
 REVIEWS = demo.reviews("novels")
 TEXTS, NEW = REVIEWS.texts[:400], REVIEWS.texts[400:700]
-NAMES = np.array(["negative", "positive"])
-LABELS, NEW_LABELS = NAMES[REVIEWS.labels[:400]], NAMES[REVIEWS.labels[400:700]]
+MEASURES = np.array(["negative", "positive"])
+LABELS, NEW_LABELS = MEASURES[REVIEWS.labels[:400]], MEASURES[REVIEWS.labels[400:700]]
 DISGUISED = [text.replace("e", "\u0435").replace("o", "o\u200b") for text in NEW]
 
 
@@ -91,7 +91,7 @@ def test_cross_validation_never_scores_a_base_on_its_own_training_texts(demo_fil
 
 
 def test_by_default_no_language_model_is_opened_and_no_word_is_swapped(pipeline, monkeypatch):
-    monkeypatch.delattr("l2w_lib.defenses.hardening.cleaner.language_model")
+    monkeypatch.delattr("l2w_tools.hardening.cleaner.language_model")
     honest = ["my card was declined", "a poor film", "it wasnt good", *NEW]
     assert HardenedClassifier(base=pipeline).fit(TEXTS, LABELS).explain(honest).cleaned.tolist() == honest
 
@@ -104,7 +104,7 @@ def test_a_flag_needs_evidence(pipeline, language_model):
 
 
 def test_restoring_puts_back_only_synonyms_and_no_protected_word(pipeline, monkeypatch):
-    monkeypatch.setattr("l2w_lib.defenses.hardening.cleaner.LEAST_LEAD", -99)
+    monkeypatch.setattr("l2w_tools.hardening.cleaner.LEAST_LEAD", -99)
     cleaned = (
         hardened(pipeline, restore=True, protect=["Story"])
         .explain([text.replace("e", "\u0435") for text in NEW])
@@ -152,7 +152,7 @@ def test_an_unfitted_base_is_fitted_on_a_copy(pipeline):
 def test_a_function_is_named_and_given_again(kind, pipeline, tmp_path):
     def judge(texts):
         chances = pipeline.predict_proba(texts)
-        names = {"labels": NAMES, "other names": np.array(["z", "a"])}
+        names = {"labels": MEASURES, "other names": np.array(["z", "a"])}
         return names[kind][chances.argmax(1)] if kind in names else chances[:, 1] if kind == "scores" else chances
 
     model = hardened(judge, restore=False)
@@ -199,7 +199,9 @@ def probabilities(network, name):
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_an_adapter_is_kept_only_if_it_helps_and_loads_without_us(architecture, tmp_path, monkeypatch):
-    name = tiny_checkpoint(tmp_path / "base", architecture, "classifier", words=demo.vectors()[0], labels=NAMES[::-1])
+    name = tiny_checkpoint(
+        tmp_path / "base", architecture, "classifier", words=demo.vectors()[0], labels=MEASURES[::-1]
+    )
     loader = transformers.AutoModelForSequenceClassification
     network = loader.from_pretrained(name)
     odds = np.log(probabilities(network, name)) @ [-1, 1]

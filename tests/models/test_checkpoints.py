@@ -10,7 +10,7 @@ import transformers
 from tiny_models import ARCHITECTURES, MAX_TOKENS, tiny_checkpoint, tiny_tokenizer
 
 from l2w_lib import InputError
-from l2w_lib.models.pretrained import load_checkpoint, output_layer, revision_of
+from l2w_lib.models.checkpoints import load_checkpoint, output_layer, revision_of
 from l2w_lib.seeding import seeded
 
 CLASSIFIER = transformers.AutoModelForSequenceClassification

@@ -6,14 +6,11 @@ import torch
 
 import l2w_lib
 from l2w_lib.attacks import ALGORITHMS, attack_texts, make_attack
-from l2w_lib.config import DEFENSES
 from l2w_lib.data import demo
-from l2w_lib.experiment.grading import trials
 from l2w_lib.registry import works_on
 from l2w_lib.seeding import seeded
-from l2w_lib.study.classifiers import classifier
-from l2w_lib.study.preparing import measure
-from l2w_lib.study.robustness import adaptive_results
+from l2w_lib.settings import DEFENSES
+from l2w_lib.study import adaptive_results, classifier, measure, trials
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 

@@ -16,7 +16,7 @@ from sklearn.svm import LinearSVC
 from tiny_models import ARCHITECTURES, MAX_TOKENS, WORDS, tiny_checkpoint, tiny_tokenizer
 
 from l2w_lib import InputError
-from l2w_lib.models.external import ExternalModel
+from l2w_tools.models.external import ExternalModel
 
 CLASSIFIER = transformers.AutoModelForSequenceClassification
 NUMBERS = {"neg": 0, "pos": 1, 0: 0, 1: 1}
@@ -244,7 +244,7 @@ def test_pipelines_that_are_refused_before_training(tmp_path):
 
 def test_a_function_needs_neither_torch_nor_transformers():
     code = (
-        "import sys; from l2w_lib.models.external import ExternalModel;"
+        "import sys; from l2w_tools.models.external import ExternalModel;"
         "print(ExternalModel(sorted, ['a', 'b'], 'auto').names, {'torch', 'transformers'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "['a', 'b'] set()\n"

@@ -6,14 +6,14 @@ import torch
 import transformers
 from tiny_models import ARCHITECTURES, tiny_checkpoint
 
+from l2w_lib import InputError
 from l2w_lib.attacks import FGSM, attack_texts
-from l2w_lib.errors import InputError
 from l2w_lib.models import base, bert
-from l2w_lib.models.base import pick_device
+from l2w_lib.models.base import flatten, pick_device, with_weights
 from l2w_lib.models.bert import starting_bert
+from l2w_lib.models.networks import lstm_logits
 from l2w_lib.models.training import optimize
-from l2w_lib.models.weights import flatten, lstm_logits, with_weights
-from l2w_lib.study.attacking import classifier
+from l2w_lib.study import classifier
 
 
 @pytest.mark.parametrize("architecture", ["lstm", "gru", "cnn", "logreg", "bert"])

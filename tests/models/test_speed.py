@@ -5,7 +5,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from l2w_lib.models.speed import PADDING, TOKENS_A_PASS, OneDNNLinear, by_length, with_quick_layers
+from l2w_lib.models.speed import OneDNNLinear, with_quick_layers
+from l2w_tools.models.head import PADDING, TOKENS_A_PASS, by_length
 
 
 @given(st.lists(st.integers(0, 1500), max_size=40))

@@ -16,12 +16,12 @@ from test_checkpoints import CLASSIFIER, run, save_adapter
 from tiny_models import WORDS, tiny_checkpoint, tiny_tokenizer
 
 from l2w_lib import HardenedClassifier, InputError, SimilarDomainAttack, UndefendedClassifier, load_model
-from l2w_lib.defenses.hardening import tune
-from l2w_lib.defenses.hardening.restore import language_model
-from l2w_lib.models.external import ExternalModel
-from l2w_lib.models.hub import loading, revision_of
-from l2w_lib.models.pretrained import load_checkpoint
+from l2w_lib.models.checkpoints import load_checkpoint, loading, revision_of
 from l2w_lib.seeding import seeded
+from l2w_tools.hardening import fitting
+from l2w_tools.hardening.fitting import Adapter
+from l2w_tools.hardening.restore import language_model
+from l2w_tools.models.external import ExternalModel
 
 RNG = np.random.default_rng(0)
 TEXTS = [" ".join(RNG.choice(WORDS, 6)) for _ in range(60)]
@@ -32,8 +32,8 @@ BY_POSITION = {"LABEL_0": 0, "LABEL_1": 1}
 @pytest.fixture(autouse=True)
 def any_answers(monkeypatch):
     """Random weights may give one answer, and an adapter on them need not help."""
-    monkeypatch.setattr("l2w_lib.models.external.FEW", 10**6)
-    monkeypatch.setattr(tune.Adapter, "helps", True)
+    monkeypatch.setattr("l2w_tools.models.external.FEW", 10**6)
+    monkeypatch.setattr(Adapter, "helps", True)
 
 
 def hardened(base, **options):
@@ -143,7 +143,7 @@ def test_an_adapters_revision_covers_its_base(tmp_path):
 
 @pytest.mark.parametrize("architecture", ["bert", "distilbert", "roberta"])
 def test_the_adapter_exported_from_an_adapter_is_the_tuned_model(architecture, tmp_path, monkeypatch):
-    monkeypatch.setattr(tune, "RATE", 0.05)
+    monkeypatch.setattr(fitting, "RATE", 0.05)
     save_adapter(tiny_checkpoint(tmp_path / "base", architecture), tmp_path / "lora", 2)
     model = hardened(tmp_path / "lora", repair=False)
     model.save(tmp_path / "saved")

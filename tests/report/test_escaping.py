@@ -6,9 +6,9 @@ import pandas as pd
 from bs4 import BeautifulSoup
 
 from l2w_lib import notebook
-from l2w_lib.config import Settings
 from l2w_lib.report import escaping, tables
 from l2w_lib.report.highlight import steps_html, swaps_html
+from l2w_lib.settings import Settings
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers():

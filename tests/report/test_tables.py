@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from notebook_code import defined_in
 
-from l2w_lib.config import Settings
 from l2w_lib.notebook import Run
 from l2w_lib.report import tables
-from l2w_lib.report.highlight import shaded_html
+from l2w_lib.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 KEYS = ["target", "attack", "defense"]
@@ -48,6 +48,7 @@ def test_the_best_of_each_column_is_bold_and_the_csv_keeps_its_columns(table3, t
 
 
 def test_shading_needs_no_style_attribute():
+    shaded_html = defined_in("11").shaded_html
     assert shaded_html(["a", "<b"], [0.0, 0.9], [False, True]) == "a▁ <mark><b><ins>&lt;b</ins></b></mark>█"
 
 

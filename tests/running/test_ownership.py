@@ -11,24 +11,26 @@ import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 
-from l2w_lib import cache
-from l2w_lib.audit import command
-from l2w_lib.cli import main
-from l2w_lib.errors import InputError
-from l2w_lib.files import bundled, write_atomically
-from l2w_lib.notebook import open_audit, open_run
-from l2w_lib.running import runner, swapping
-from l2w_lib.running.execute import execute
-from l2w_lib.running.ownership import RECORD, listed, planned, read_manifest
-from l2w_lib.running.results import files_in, staging
+from l2w_lib import InputError
+from l2w_lib.files import bundled, digest, write_atomically
+from l2w_lib.notebook import Run, out_folder
+from l2w_lib.report import folder
+from l2w_lib.report.folder import JOURNAL, RECORD, listed, planned, read_manifest
+from l2w_lib.steps import cache
+from l2w_tools.audit import command
+from l2w_tools.audit.writing import open_audit
+from l2w_tools.cli import main
+from l2w_tools.running import runner
+from l2w_tools.running.execute import execute
+from l2w_tools.running.results import files_in, staging
 
 ROOT = Path(__file__).parents[2]
 MODEL = ROOT / "tests/fixtures/models/format_1"
 TABLE = pd.DataFrame({"accuracy": [0.5]})
 
 
-def contents(folder):
-    return {name: (folder / name).read_bytes() for name in files_in(folder)}
+def contents(place):
+    return {name: (place / name).read_bytes() for name in files_in(place)}
 
 
 @pytest.fixture
@@ -55,14 +57,16 @@ def l2w(s, out, demo_files, monkeypatch):
     def pretend(source, result, parameters, environment):
         with monkeypatch.context() as patch:
             patch.setenv("L2W_OUT", environment["L2W_OUT"])
-            audit_by_hand(s) if source.stem == "your_own_data" else open_run(s, "demo", True).save("table2", TABLE)
+            audit_by_hand(s) if source.stem == "your_own_data" else Run(s, out_folder("demo"), True).save(
+                "table2", TABLE
+            )
         shutil.copy(source, result)
         call.executed += 1
 
     def pretend_all(jobs, parameters, environment, lanes):
         for job in jobs:
-            pretend(job.source, job.result, parameters, job.environment)
-        return {job.source: 0.0 for job in jobs}
+            pretend(job.notebook, job.result, parameters, job.environment)
+        return {job.notebook: 0.0 for job in jobs}
 
     def call(name, *more):
         files = ["--target", str(demo_files / "novels.csv"), "--attack", str(demo_files / "films.csv")]
@@ -124,11 +128,11 @@ def test_a_notebook_by_hand_follows_the_same_rule(s, out, monkeypatch):
     said = []
     monkeypatch.setattr("l2w_lib.notebook.say", said.append)
     for edit in (None, b"accuracy,data\r\n0.9,synthetic\r\n"):
-        open_run(s, "demo", True).save("table2", TABLE)
+        Run(s, out_folder("demo"), True).save("table2", TABLE)
         if edit:
             (out / "tables/table2.csv").write_bytes(edit)
     assert said == []
-    open_run(s, "demo", True).save("table2", TABLE)
+    Run(s, out_folder("demo"), True).save("table2", TABLE)
     assert aside(out) == {"tables/table2.csv": edit}
     assert "kept" in said[0]
 
@@ -181,15 +185,15 @@ def test_results_are_replaced_all_at_once_or_not_at_all(how, l2w, out, monkeypat
         renames = itertools.count()
 
         def breaking(source, target, at=at, renames=renames):
-            if (out / swapping.JOURNAL).exists() and next(renames) == at:
+            if (out / JOURNAL).exists() and next(renames) == at:
                 raise OSError(errno.EIO, "I/O error") if how == "failing" else KeyboardInterrupt
             return replace(source, target)
 
         with monkeypatch.context() as patch:
             patch.setattr(Path, "replace", breaking)
             if how == "killed":  # so that nothing is tidied
-                patch.setattr(swapping, "undo", lambda out: None)
-                patch.setattr(swapping, "remove", lambda paths, out: None)
+                patch.setattr(folder, "undo", lambda out: None)
+                patch.setattr(folder, "remove", lambda paths, out: None)
             assert l2w("run") == (2 if how == "failing" else 130)
         if how == "killed":
             with staging(out):
@@ -259,7 +263,7 @@ def test_notebooks_by_hand_keep_a_run_and_a_strangers_files(l2w, s, out):
     with pytest.raises(InputError, match="model.json"):
         open_audit(s, "audit", True, [])
     with pytest.raises(InputError, match="table3.csv"):
-        open_run(s, "demo", True).save("table3", TABLE)
+        Run(s, out_folder("demo"), True).save("table3", TABLE)
 
 
 def test_a_misspelled_parameter_of_the_audit_notebook_is_refused(out, tmp_path):
@@ -286,9 +290,9 @@ def test_files_are_handed_out_again_but_never_over_a_changed_one(name, file, oth
 
 
 def test_clearing_the_cache_keeps_a_strangers_files_among_the_steps(empty_cache):
-    slots = [cache.Slot(step, cache.digest(step)) for step in ("trained", "attacked")]
+    slots = [cache.Slot(step, digest(step)) for step in ("trained", "attacked")]
     for slot in slots:
-        with slot.lock(cache.digest(0)):
+        with slot.lock(digest(0)):
             slot.store(cache.Entry({}, b""))
     mine = {"steps/dance.txt", "steps/trained/a.entry", f"steps/trained/{slots[0].key}/notes.lock", "downloads/a.zip"}
     for name in mine:

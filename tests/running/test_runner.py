@@ -7,10 +7,10 @@ import nbformat
 import pandas as pd
 import pytest
 
-from l2w_lib.cli import main
-from l2w_lib.errors import InputError
-from l2w_lib.running import runner
-from l2w_lib.running.results import staging
+from l2w_lib import InputError
+from l2w_tools.cli import main
+from l2w_tools.running import runner
+from l2w_tools.running.results import staging
 
 
 @pytest.fixture
@@ -54,20 +54,6 @@ def test_a_failure_is_named_and_leaves_the_last_good_results(with_notebooks, tmp
     assert list(json.loads((out / "manifest.json").read_text())["seconds"]) == ["01_made_up", "02_made_up"]
 
 
-@pytest.mark.parametrize(("again", "keeps"), [("same", True), ("other", False)])
-def test_a_rerun_keeps_the_longest_time_of_the_same_tables(again, keeps, with_notebooks, tmp_path):
-    def record(text):
-        folder = "import os; os.mkdir(os.environ['L2W_OUT'] + '/tables'); "
-        assert with_notebooks(n01=folder + writes("tables/a.csv", text)) == 0
-        return json.loads(path.read_text())["notebooks"]["01_made_up"]
-
-    path = tmp_path / "out {1}/manifest.json"
-    first = record("same")
-    path.write_text(path.read_text().replace(f'"longest_seconds": {first["seconds"]}', '"longest_seconds": 9000'))
-    second = record(again)
-    assert second["longest_seconds"] == (9000 if keeps else second["seconds"])
-
-
 def test_two_runs_cannot_write_to_one_folder(tmp_path, capsys):
     with staging(tmp_path):
         assert main(["run", "demo", "--out", str(tmp_path)]) == 2
@@ -75,7 +61,9 @@ def test_two_runs_cannot_write_to_one_folder(tmp_path, capsys):
 
 
 def test_the_command_line_starts_without_torch():
-    code = "import sys, l2w_lib.cli, l2w_lib.running.runner, l2w_lib.audit.command; sys.exit('torch' in sys.modules)"
+    code = (
+        "import sys, l2w_tools.cli, l2w_tools.running.runner, l2w_tools.audit.command; sys.exit('torch' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
@@ -167,7 +155,7 @@ def test_a_warm_kernel_keeps_its_imports_and_no_variable(with_notebooks, tmp_pat
 
 def test_all_notebooks_share_the_same_workers_and_hear_of_their_errors(with_notebooks, tmp_path):
     source = (
-        "import operator, os, pathlib, pytest; from l2w_lib.workers import as_finished\n"
+        "import operator, os, pathlib, pytest; from l2w_lib.steps.workers import as_finished\n"
         "ids = as_finished(operator.call, [os.getpid] * 9)\n"
         "pathlib.Path(os.environ['L2W_OUT'], os.environ['L2W_NOTEBOOK']).write_text(' '.join(map(str, ids)))\n"
         "with pytest.raises(ValueError, match='seven'): list(as_finished(int, ['seven']))"

@@ -13,7 +13,6 @@ import psutil
 import pytest
 
 from l2w_lib.study.classifiers import trained
-from l2w_lib.study.parallel import run_cases
 
 SMALL = ["--only", "02", "--set", "max_reviews=150", "--set", "epochs=3", "--set", "export_adversarial=true"]
 ROOT = Path(__file__).parents[2]
@@ -125,13 +124,13 @@ def test_a_dask_cluster_with_one_worker_is_used(s, empty_cache, tmp_path, monkey
     options = {"host": "127.0.0.1", "dashboard_address": None, "env": {"L2W_CACHE": str(tmp_path / "worker")}}
     with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
         monkeypatch.setenv("L2W_SCHEDULER", cluster.scheduler_address)
-        run_cases(trained, s, [("novels", 0, "logreg")])
+        trained.each(s, domain="novels", seed=0, architecture="logreg")
     assert any(tmp_path.glob("worker/steps/trained/*/*.entry"))
 
 
 GROWING = """
 import os, time
-from l2w_lib.study.step import step
+from l2w_lib.study import step
 
 HELD = []
 
@@ -146,9 +145,8 @@ def worker_id(s, number):
 def test_a_worker_that_grows_is_replaced_without_a_warning(tmp_path):
     (tmp_path / "growing.py").write_text(GROWING)
     program = (
-        "from growing import worker_id; from l2w_lib.config import Settings;"
-        "from l2w_lib.study.parallel import run_cases;"
-        "print(len(set(run_cases(worker_id, Settings(jobs=2, corpus='demo'), zip(range(5))).values())))"
+        "from growing import worker_id; from l2w_lib.settings import Settings;"
+        "print(len(set(worker_id.each(Settings(jobs=2, corpus='demo'), number=range(5)))))"
     )
     environment = os.environ | {"L2W_CACHE": str(tmp_path / "cache")}
     done = subprocess.run(

@@ -7,17 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from notebook_code import defined_in
 
-from l2w_lib.errors import InputError
-from l2w_lib.experiment.grading import trials
-from l2w_lib.notebook import Run
-from l2w_lib.profiles import load_settings
-from l2w_lib.study import kept
-from l2w_lib.study.facts import STEP_CODE
-from l2w_lib.study.preparing import measure
+from l2w_lib import InputError
+from l2w_lib.settings import load_settings
+from l2w_lib.steps import kept
+from l2w_lib.steps.step import Call
+from l2w_lib.study import measure, trials
 from l2w_lib.study.scoring import scored
-from l2w_lib.study.step import Step
-from l2w_lib.study.strangers import ablation_results, flag_results
+from l2w_tools.beyond.old_seeds import old_tables
 
 ROOT = Path(__file__).parents[2]
 
@@ -34,7 +32,7 @@ def elsewhere(empty_cache, monkeypatch):
 
     def move():
         shutil.rmtree(empty_cache)
-        monkeypatch.setattr(Step, "_compute", lambda step, s, arguments: pytest.fail(f"{step.name} was measured"))
+        monkeypatch.setattr(Call, "compute", lambda call: pytest.fail(f"{call.step.name} was measured"))
 
     return move
 
@@ -44,7 +42,7 @@ def accuracies(s, threat="fgsm"):
 
 
 def test_seeds_from_separate_machines_give_the_tables_of_one_run(small, tmp_path, elsewhere):
-    measurements = accuracies, ablation_results, flag_results
+    measurements = accuracies, defined_in("13").part_by_part, defined_in("13").every_flag
     for seed in (1, 0):
         own = small.replace(seeds=[seed], seeds_folder=str(tmp_path / f"machine{seed}"))
         for measurement in measurements:
@@ -58,8 +56,8 @@ def test_seeds_from_separate_machines_give_the_tables_of_one_run(small, tmp_path
 
 
 def test_a_run_that_dies_keeps_the_seeds_that_it_finished(small, monkeypatch, elsewhere):
-    compute = Step._compute
-    monkeypatch.setattr(Step, "_compute", lambda *call: 1 / 0 if 1 in call[2] else compute(*call))
+    compute = Call.compute
+    monkeypatch.setattr(Call, "compute", lambda call: 1 / 0 if 1 in call.flat else compute(call))
     with pytest.raises(ZeroDivisionError):
         accuracies(small.replace(seeds=[0, 1]))
     elsewhere()
@@ -75,7 +73,7 @@ def test_an_outcome_is_measured_anew_after_a_change(change, small, tmp_path, mon
     elsewhere()
     accuracies(own, "synonyms")
     if change == "code":
-        monkeypatch.setitem(STEP_CODE, scored.key, "edited")
+        monkeypatch.setattr(scored, "module_code", "edited")
     if change == "synonyms":
         table.write_text('{"good": ["nice"]}')
     changes = {"setting": {"stranger_budget": 0.1}, "data": {"max_reviews": 90}}.get(change, {})
@@ -86,7 +84,7 @@ def test_an_outcome_is_measured_anew_after_a_change(change, small, tmp_path, mon
 def test_a_redrawn_run_reads_other_code_but_pools_nothing_with_it(small, monkeypatch, elsewhere):
     before = accuracies(small)
     elsewhere()
-    monkeypatch.setitem(STEP_CODE, scored.key, "edited")
+    monkeypatch.setattr(scored, "module_code", "edited")
     pd.testing.assert_frame_equal(accuracies(small.replace(redraw=True)), before)
     for changes in ({"seeds": [0, 1]}, {"epsilon": 0.2}):
         with pytest.raises(InputError, match="holds no outcomes of scored"):
@@ -110,10 +108,10 @@ def test_an_outcome_survives_json_exactly():
     np.testing.assert_equal(more, value[1])
 
 
-def test_seed_files_of_format_1_open_when_redrawn_and_are_otherwise_refused(tmp_path):
+def test_seed_files_of_format_1_open_when_redrawn_and_are_otherwise_refused():
     def tables(**changes):
         s = load_settings("pretrained", {"seeds_folder": str(ROOT / "outputs/pretrained/seeds"), **changes})
-        return Run(s, tmp_path, False).by_seed("strangers", pytest.fail)
+        return old_tables(s, "strangers")
 
     with pytest.raises(InputError, match="earlier release"):
         tables()

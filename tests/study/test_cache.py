@@ -5,23 +5,22 @@ import time
 
 import pytest
 
-from l2w_lib.cli import main
-from l2w_lib.errors import InputError
-from l2w_lib.study.facts import STEP_CODE
-from l2w_lib.study.step import step
+from l2w_lib import InputError
+from l2w_lib.study import step
+from l2w_tools.cli import main
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 calls = []
 
 
-@step(version=1)
+@step()
 def inner(s, x):
     calls.append("inner")
     time.sleep(0.05)
     return x * s.hidden
 
 
-@step(version=1)
+@step()
 def outer(s, x):
     calls.append("outer")
     return inner(s, x) + s.sets
@@ -40,10 +39,8 @@ def test_only_work_that_used_a_change_is_repeated(s, monkeypatch, demo_files):
     assert repeated(s.replace(hidden=7)) == repeated(s, 2) == ["outer", "inner"]
     assert repeated(s.replace(embeddings=str(demo_files / "vectors.txt"))) == ["outer", "inner"]
     assert repeated(s) == []
-    monkeypatch.setitem(STEP_CODE, outer.key, f"2 {outer.code}")
+    monkeypatch.setattr(outer, "module_code", "edited")
     assert repeated(s) == ["outer"]
-    monkeypatch.setitem(STEP_CODE, inner.key, f"2 {inner.code}")
-    assert repeated(s) == ["outer", "inner"]
 
 
 @pytest.mark.parametrize("keep", [0, 20, -1])

@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from notebook_code import defined_in
 
-from l2w_lib import verdicts
-from l2w_lib.config import Settings, every_pair
-from l2w_lib.experiment.grading import results_frame, trials
-from l2w_lib.intervals import Interval, mean_accuracy
+from l2w_lib.intervals import Interval, difference
 from l2w_lib.report.tables import beside_published_gains
-from l2w_lib.similarity import NAMES
-from l2w_lib.study import appendix, claims
-from l2w_lib.study.strangers import damage, won_back
+from l2w_lib.settings import Settings
+from l2w_lib.study import MEASURES, claims, every_pair, trials
+from l2w_lib.study.claims import worthwhile_gain
+from l2w_lib.study.scoring import results_frame
+from l2w_tools.beyond.study import damage, won_back
 
 
 def made_up(cases, accuracy):
@@ -22,8 +22,7 @@ def made_up(cases, accuracy):
 def table(s, monkeypatch):
     def table(number, accuracy, **changes):
         monkeypatch.setattr(claims, "measure", lambda s, cases: made_up(cases, accuracy))
-        monkeypatch.setattr("l2w_lib.study.architectures.measure", claims.measure)
-        monkeypatch.setattr("l2w_lib.study.domains.measure", claims.measure)
+        monkeypatch.setattr("l2w_lib.study.comparisons.measure", claims.measure)
         return claims.claim_table(s.replace(**changes), [number]).set_index("part")
 
     return table
@@ -77,7 +76,8 @@ def test_an_interval_is_told_whether_it_holds_the_published_gain():
 
 def test_texts_that_every_pair_and_seed_share_are_resampled_once():
     def width(pairs, seeds):
-        found = mean_accuracy(made_up(trials(pairs, seeds, threats=["advglue"]), lambda trial: 0.5), 500)
+        cases = trials(pairs, seeds, threats=["advglue"])
+        found = difference(made_up(cases, lambda trial: 0.5), made_up(cases, lambda trial: 0), 500)
         return found.high - found.low
 
     assert width([("a", "b"), ("c", "d")], [0, 1, 2]) == pytest.approx(width([("a", "b")], [0]))
@@ -111,7 +111,7 @@ def test_a_better_classifier_is_not_taken_for_a_more_robust_one():
     ],
 )
 def test_a_gain_that_is_surely_too_small_is_not_reproduced(interval, verdict):
-    assert verdicts.worthwhile_gain(Interval(*interval)) == verdict
+    assert worthwhile_gain(Interval(*interval)) == verdict
 
 
 def test_claim_5_judges_learn2weight_apart_from_the_baselines(table):
@@ -129,7 +129,7 @@ def pairs(monkeypatch):
     places = dict(zip("abcdefghijkl", np.random.default_rng(0).random(12), strict=True))
     table = pd.DataFrame(every_pair(places), columns=["target", "attack"])
     far = (table.target.map(places) - table.attack.map(places)).abs()
-    table = table.assign(**dict.fromkeys(NAMES, far)).assign(shared_vocab=1 - far, unperturbed=0.9 - 0.4 * far)
+    table = table.assign(**dict.fromkeys(MEASURES, far)).assign(shared_vocab=1 - far, unperturbed=0.9 - 0.4 * far)
     table = table.assign(fgsm=0.6 - 0.3 * far, attack_strength=0.3 - 0.1 * far, bound=1.4, slack=0.9)
     monkeypatch.setattr(claims.theory, "pair_table", lambda s: table)
     return table
@@ -138,7 +138,7 @@ def pairs(monkeypatch):
 def test_claim_3_follows_the_accuracy_after_the_attack_and_not_the_drop(s, pairs):
     s = s.replace(resamples=100)
     assert set(claims.claim_table(s, [3]).verdict) == {"not reproduced"}
-    views = appendix.three_views_of_claim_3(s).groupby("quantity").measured.mean()
+    views = defined_in("09").three_views(s, pairs).groupby("quantity").measured.mean()
     assert views["error after the attack"] == pytest.approx(-1)
     assert views["drop on the same reviews"] == pytest.approx(1)
 
@@ -152,20 +152,19 @@ def test_a_bound_that_cannot_fail_gets_no_verdict(s, pairs):
 @pytest.mark.parametrize(("between", "verdict"), [(1.5, "reproduced"), (1.0, "inconclusive")])
 def test_claim_8_needs_domains_to_differ_by_more_than_halves_do(between, verdict, s, pairs, monkeypatch):
     pairs["weight_distance"] = pairs.mmd
-    monkeypatch.setattr(claims.trajectories, "between_halves", lambda s: np.where(np.eye(12), 1, between))
+    monkeypatch.setattr(claims.theory, "between_halves", lambda s: np.where(np.eye(12), 1, between))
     assert claims.claim_table(s.replace(resamples=100), [8]).verdict.iloc[-1] == verdict
 
 
 @pytest.mark.parametrize(("near", "far", "verdict"), [(0.3, 0.7, "reproduced"), (0.7, 0.3, "not reproduced")])
 def test_theorem_2_wants_near_domains_below_chance_and_far_ones_above(near, far, verdict, s, pairs):
     pairs["fgsm"] = np.where(pairs.mmd < pairs.mmd.median(), near, far)
-    assert claims.judged_parts(appendix.theorem_2(s)).verdict.tolist() == [verdict] * 2
+    assert claims.judged_parts(defined_in("09").theorem_2(s, pairs)).verdict.tolist() == [verdict] * 2
 
 
 @pytest.mark.parametrize(("joint", "left", "verdict"), [(1, 0, "reproduced"), (0.5, 1, "not reproduced")])
-def test_proposition_3_wants_effects_to_add_up_and_to_vanish(joint, left, verdict, s, monkeypatch):
+def test_proposition_3_wants_effects_to_add_up_and_to_vanish(joint, left, verdict, s):
     first, second = np.random.default_rng(0).normal(1, 1, (2, 200))
     whole = joint * (first + second)
     effects = pd.DataFrame({"first": first, "second": second, "all": whole, "adapted": left * whole})
-    monkeypatch.setattr(appendix, "swap_effects", lambda s: effects)
-    assert claims.judged_parts(appendix.proposition_3(s)).verdict.tolist() == [verdict] * 2
+    assert claims.judged_parts(defined_in("09").proposition_3(s, effects)).verdict.tolist() == [verdict] * 2

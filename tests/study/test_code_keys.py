@@ -6,29 +6,30 @@ import subprocess
 import sys
 from pathlib import Path
 
-from l2w_lib.study.step import step
+from l2w_lib.study import step
 
 ROOT = Path(__file__).parents[2]
 SCRIPT = """
-from l2w_lib.profiles import load_settings
-from l2w_lib.study.attacking import attacked, trained
-from l2w_lib.study.defending import fitted
+from l2w_lib.settings import load_settings
+from l2w_lib.study.attacking import attacked
+from l2w_lib.study.classifiers import trained
+from l2w_lib.study.defending import fit_defense
 
 s = load_settings("demo", {"max_reviews": 60, "epochs": 1, "temperature": 1, "device": "cpu"})
 work = {
     "classifier": (trained, ("novels", 0, "lstm")),
     "fgsm": (attacked, ("novels", 0, "lstm", "fgsm")),
     "own": (attacked, ("novels", 0, "lstm", "mine:Source")),
-    "distillation": (fitted, ("novels", 0, "distillation")),
+    "distillation": (fit_defense, ("novels", 0, "distillation")),
 }
-print(*[name for name, (step, case) in work.items() if not step.cached(s, case)])
+print(*[name for name, (step, case) in work.items() if not step.call(s, *case).cached()])
 for step, case in work.values():
     step(s, *case)
 """
 
 
 def test_an_edit_repeats_only_the_work_that_depends_on_it(tmp_path):
-    for name in ("l2w_lib", "params"):
+    for name in ("l2w_lib", "l2w_tools", "params"):
         shutil.copytree(ROOT / name, tmp_path / name)
     (tmp_path / "words.py").write_text("WORDS = ['good']\n")
     (tmp_path / "mine.py").write_text(
@@ -43,8 +44,9 @@ def test_an_edit_repeats_only_the_work_that_depends_on_it(tmp_path):
 
     assert repeated_after("") == ["classifier", "fgsm", "own", "distillation"]
     (tmp_path / "l2w_lib/models/training.py").write_text((ROOT / "l2w_lib/models/training.py").read_text() + "# note\n")
-    harmless = ("report/tables.py", "data/readers/load.py", "defenses/plus/network.py", "attacks/sources/spelling.py")
-    assert repeated_after("X = 1\n", *(f"l2w_lib/{file}" for file in harmless)) == []
+    harmless = ["l2w_lib/report/tables.py", "l2w_lib/study/claims.py", "l2w_tools/readers/load.py"]
+    harmless += ["l2w_tools/beyond/plus_network.py", "l2w_tools/beyond/strangers.py"]
+    assert repeated_after("X = 1\n", *harmless) == []
     assert repeated_after("X = 1\n", "l2w_lib/defenses/baselines.py", "words.py") == ["own", "distillation"]
     assert repeated_after("X = 1\n", "l2w_lib/attacks/fgsm.py") == ["fgsm", "own", "distillation"]
     assert repeated_after("X = 1\n", "l2w_lib/models/networks.py") == ["classifier", "fgsm", "own", "distillation"]

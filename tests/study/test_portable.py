@@ -6,8 +6,8 @@ import pytest
 import torch
 from joblib.externals.loky.backend import get_context
 
-from l2w_lib import arithmetic
-from l2w_lib.study.step import step
+from l2w_lib.steps import arithmetic
+from l2w_lib.study import step
 
 pytestmark = pytest.mark.skipif(not arithmetic.caps(), reason="needs an x86-64 processor with AVX2")
 

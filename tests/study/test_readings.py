@@ -5,19 +5,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from notebook_code import defined_in
 
 from l2w_lib.attacks import FGSM
 from l2w_lib.data import demo
 from l2w_lib.defenses.learn2weight import weight_differences
-from l2w_lib.experiment.grading import trials
+from l2w_lib.models.base import flatten, with_weights
 from l2w_lib.models.bert import starting_bert
-from l2w_lib.models.weights import flatten, with_weights
-from l2w_lib.study import mechanism, trajectories, tuning
-from l2w_lib.study.attacking import attacked, classifier
-from l2w_lib.study.defending import StudyDefender, defended, fitted, practice_attack, sets_of
-from l2w_lib.study.inspecting import search_of
-from l2w_lib.study.preparing import measure
-from l2w_lib.study.variants import other_readings
+from l2w_lib.study import CachedDefender, attacked, classifier, defended, measure, search_of, trials, tuning
+from l2w_lib.study.defending import practice_attack
+from l2w_lib.study.theory import loss_gradient
 
 
 def changed_words(sets):
@@ -27,14 +24,14 @@ def changed_words(sets):
 
 @pytest.mark.parametrize("from_scratch", [False, True])
 def test_with_a_shared_seed_the_same_data_gives_the_same_weights(from_scratch, s, lstm):
-    copies = sets_of(s, "novels", 0, False).copies[:1] * 2
+    copies = defended(s, "novels", 0, "sets").copies[:1] * 2
     for shared in (True, False):
         own = s.replace(delta_shared_seed=shared, delta_from_scratch=from_scratch, epochs=1)
         assert np.array_equal(*weight_differences(lstm, copies, 1, own, 0)) == shared
 
 
 def test_more_rounds_change_more_words(s):
-    one, three = (sets_of(s.replace(set_epsilons=[0.1], set_rounds=n), "novels", 0, False) for n in (1, 3))
+    one, three = (defended(s.replace(set_epsilons=[0.1], set_rounds=n), "novels", 0, "sets") for n in (1, 3))
     assert changed_words(three) > 1.3 * changed_words(one)
 
 
@@ -66,12 +63,12 @@ def test_trained_word_vectors_reach_every_defense_and_no_other_model(s, lstm):
     vectors = classifier(own, "novels", 0).lexicon.vectors
     assert not np.allclose(vectors, before)
     assert not vectors[0].any()  # padding and unknown words
-    assert np.array_equal(StudyDefender(own, "novels", 0).build("set_training").lexicon.vectors, vectors)
+    assert np.array_equal(CachedDefender(own, "novels", 0).build("set_training").lexicon.vectors, vectors)
     assert np.array_equal(classifier(s, "novels", 0).lexicon.vectors, before)
 
 
 def test_the_meta_learner_stops_at_the_training_loss_that_is_asked_for(s):
-    packed = fitted(s.replace(meta_stop_loss=5.0, meta_encoder=5), "novels", 0, "learn2weight")
+    packed = defended(s.replace(meta_stop_loss=5.0, meta_encoder=5), "novels", 0, "learn2weight").pack()
     assert len(packed.history) == 1
     assert packed.weights["meta.encoder.weight_hh_l0"].shape == (4 * 5, 5)
 
@@ -84,7 +81,7 @@ def test_a_full_bert_trains_all_but_its_word_vectors(s, lstm):
 
 def test_the_loss_gradient_predicts_a_small_step(lstm, novels):
     reviews, labels = lstm.ids(novels.test.texts), novels.test.labels
-    gradient = torch.from_numpy(trajectories.loss_gradient(with_weights(lstm, flatten(lstm)), reviews, labels))
+    gradient = torch.from_numpy(loss_gradient(with_weights(lstm, flatten(lstm)), reviews, labels))
 
     def loss(shift):
         logits = torch.from_numpy(with_weights(lstm, flatten(lstm) + shift).logits(reviews))
@@ -92,10 +89,6 @@ def test_the_loss_gradient_predicts_a_small_step(lstm, novels):
 
     step = 1e-3 * gradient / gradient.norm()
     assert (loss(step) - loss(-step)) / 2 == pytest.approx(float(step @ gradient), rel=0.05)
-
-
-def test_every_reading_is_a_change(s):
-    assert len({s.replace(readings=None), *other_readings(s.replace(readings=None)).values()}) == 4
 
 
 @pytest.fixture(scope="module")
@@ -117,14 +110,15 @@ def test_strong_sets_are_the_plain_settings_that_the_search_tried(whole):
 def test_the_meta_learner_responds_to_strong_sets_and_not_to_near_ones(whole):
     def lead(sets):
         clean, attacked = trials([("novels", "films")], [0], threats=["clean", "fgsm"])
-        return mechanism.response(whole, sets, *attacked).mean() - mechanism.response(whole, sets, *clean).mean()
+        response = defined_in("08").response
+        return response(whole, sets, attacked).mean() - response(whole, sets, clean).mean()
 
     assert abs(lead("near")) < 0.2
     assert lead("strong") > 0.4
 
 
 def test_strong_sets_move_a_word_toward_the_class_that_the_attack_puts_it_into(whole):
-    words = mechanism.word_effects(whole, "novels", 0, "strong")
+    words = defined_in("08").word_effects(whole, "novels", 0, "strong")
     change = (words.after - words.before).groupby(np.sign(words.into_last - words.into_others)).mean()
     assert change[1] > change[-1]
     assert words.set_index("word").before["great"] > words.set_index("word").before["bad"]

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from tiny_models import tiny_checkpoint
 
-from l2w_lib.study import code
-from l2w_lib.study.classifiers import data, lexicon, trained
-from l2w_lib.study.defending import fitted, frozen_part
+from l2w_lib.steps import facts
+from l2w_lib.steps.facts import _version, code_digest
+from l2w_lib.study import data, lexicon
+from l2w_lib.study.classifiers import trained
+from l2w_lib.study.defending import fit_defense, frozen_part
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -24,11 +26,11 @@ def test_vectors_and_reviews_that_are_rewritten_under_one_name(small, demo_files
     trained(s, *case)
     before = lexicon(s).vectors
     (folder / "vectors.txt").write_text((folder / "vectors.txt").read_text().replace("1", "2"))
-    assert not trained.cached(s, case)
+    assert not trained.call(s, *case).cached()
     assert not np.allclose(lexicon(s).vectors, before)
     trained(s, *case)
     (folder / "novels.csv").write_text((folder / "novels.csv").read_text().replace("the ", "thy "))
-    assert not trained.cached(s, case)
+    assert not trained.call(s, *case).cached()
     assert "thy" in " ".join(data(s, "novels", 0).train.texts)
 
 
@@ -40,22 +42,22 @@ def test_a_hub_model_that_was_updated(small, tmp_path, monkeypatch):
         tiny_checkpoint(cached / "snapshots" / commit, seed=seed)
         (cached / "refs").mkdir(exist_ok=True)
         (cached / "refs/main").write_text(commit)
-        assert not fitted.cached(s, case)
-        fitted(s, *case)
-        assert fitted.cached(s, case)
+        assert not fit_defense.call(s, *case).cached()
+        fit_defense(s, *case)
+        assert fit_defense.call(s, *case).cached()
         assert frozen_part(s).revision == commit
 
 
 @pytest.mark.parametrize(("library", "counts"), [("torch", True), ("scikit-learn", True), ("matplotlib", False)])
 def test_a_library_that_was_upgraded(library, counts, monkeypatch):
-    before, version = code.code_digest.__wrapped__("l2w_lib.study.classifiers"), code._version
-    monkeypatch.setattr(code, "_version", lambda name: "99" if name == library else version(name))
-    assert (code.code_digest.__wrapped__("l2w_lib.study.classifiers") != before) == counts
+    before, version = code_digest.__wrapped__("l2w_lib.study.classifiers"), _version
+    monkeypatch.setattr(facts, "_version", lambda name: "99" if name == library else version(name))
+    assert (code_digest.__wrapped__("l2w_lib.study.classifiers") != before) == counts
 
 
 def test_a_folder_named_lstm_is_no_model(small, tmp_path, monkeypatch):
-    fitted(small, "novels", 0, "distillation")
+    fit_defense(small, "novels", 0, "distillation")
     (tmp_path / "lstm").mkdir()
     monkeypatch.chdir(tmp_path)
-    assert fitted.cached(small, ("novels", 0, "distillation"))
-    assert fitted(small, "films", 0, "distillation").kind == "lstm"
+    assert fit_defense.call(small, "novels", 0, "distillation").cached()
+    assert fit_defense(small, "films", 0, "distillation")[0].kind == "lstm"

@@ -2,16 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from l2w_lib.config import DEFENSES
+from l2w_lib import InputError
 from l2w_lib.data import corpus
-from l2w_lib.errors import InputError
 from l2w_lib.models.base import TextModel
-from l2w_lib.study import attacking, defending
-from l2w_lib.study.meaning import meaning_table
-from l2w_lib.study.preparing import measure
-from l2w_lib.study.robustness import worst_case
-from l2w_lib.study.scoring import Trial, results_frame, threat_texts, trials
-from l2w_lib.study.tuning import tuning_table
+from l2w_lib.settings import DEFENSES
+from l2w_lib.study import Trial, classifier, data, defending, meaning_table, measure, threat_texts, trials, tuning_table
+from l2w_lib.study.comparisons import worst_case
+from l2w_lib.study.scoring import results_frame
 
 
 @pytest.fixture
@@ -23,7 +20,7 @@ def domains_read(monkeypatch, empty_cache):
 
 def test_the_attack_never_calls_the_target(s, lstm, domains_read, monkeypatch):
     called, batch = [], TextModel.batch
-    substitute = attacking.classifier(s, "films", 0)
+    substitute = classifier(s, "films", 0)
     monkeypatch.setattr(TextModel, "batch", lambda model, ids: called.append(model.head.weight) or batch(model, ids))
     for threat in ("fgsm", "textfooler", "random", "fgsm_predicted_label", "typos"):
         threat_texts(s, Trial("novels", "films", 0, threat=threat))
@@ -42,7 +39,7 @@ def test_tuning_never_sees_a_test_review(s, empty_cache, monkeypatch):
     s = s.replace(max_reviews=100, epochs=2, temperature=None)
     seen, ids = set(), TextModel.ids
     monkeypatch.setattr(TextModel, "ids", lambda model, texts: seen.update(texts) or ids(model, texts))
-    table, parts = tuning_table(s, ["distillation"]), attacking.data(s, s.tuning_domain, 0)
+    table, parts = tuning_table(s, ["distillation"]), data(s, s.tuning_domain, 0)
     assert seen >= set(parts.validation.texts)
     assert not seen & set(parts.test.texts)
     assert table.score[table.chosen].tolist() == [table.score.max()]
@@ -65,7 +62,7 @@ def test_a_bert_substitute_attacks_only_its_share_of_a_larger_test_set(s):
     few = s.replace(bert_test_reviews=30)
     for threat in ("fgsm_true_label", "fgsm_predicted_label"):
         shown = threat_texts(few, Trial("novels", "films", 0, threat=threat, architecture="bert"))
-        assert shown.original.tolist() == attacking.data(s, "films", 0).test.texts[:30]
+        assert shown.original.tolist() == data(s, "films", 0).test.texts[:30]
 
 
 def test_strangers_and_reversed_swaps_work_on_the_same_reviews(s):
@@ -104,5 +101,5 @@ def test_a_researchers_own_defense(s, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     found = measure(s, trials([("novels", "films")], [0], ["none", "own_defenses:Happy"], ["clean"]))
     assert found.set_index("defense").accuracy["own_defenses:Happy"] == 0.5
-    with pytest.raises(InputError, match="one label"):
+    with pytest.raises(InputError, match="one for each"):
         measure(s, trials([("novels", "films")], [0], ["own_defenses:Terse"]))

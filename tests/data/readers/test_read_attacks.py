@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from l2w_lib import InputError
-from l2w_lib.data.readers import read_attacks
+from l2w_tools.readers import read_attacks
 
 ROWS = [["a good film", "a g00d film", "1"], ["a bad film", "a b4d film", "0"], ["fine, truly", "fnie, truly", "1"]]
 EXPECTED = {"text": [row[1] for row in ROWS], "label": [1, 0, 1], "original": [row[0] for row in ROWS]}

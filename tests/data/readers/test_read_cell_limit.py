@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 from openpyxl import Workbook
 
-from l2w_lib.data.readers import limits, read_reviews
-from l2w_lib.errors import InputError
+from l2w_lib import InputError, read_reviews
+from l2w_tools.readers import limits
 
 ROWS = 300_000
 

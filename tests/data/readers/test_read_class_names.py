@@ -7,8 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from l2w_lib.data.readers import read_reviews
-from l2w_lib.errors import InputError
+from l2w_lib import InputError, read_reviews
 
 INPUTS = Path(__file__).parents[2] / "fixtures" / "inputs"
 TEXTS = ["It broke", "Works well", "Too loud", "A fine mug"]

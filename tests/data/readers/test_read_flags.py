@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from l2w_lib.data.readers import add_reader_arguments, options_for, read_reviews, reader_options
-from l2w_lib.errors import InputError
+from l2w_lib import InputError, options_for, read_reviews
+from l2w_tools.readers import add_reader_arguments, reader_options
 
 INPUTS = Path(__file__).parents[2] / "fixtures" / "inputs"
 PATHS = ["data/ours.csv", "data/theirs.csv", "old/ours.csv", "data/kitchen", "header"]

@@ -10,8 +10,7 @@ import pytest
 from openpyxl import Workbook
 from openpyxl.styles import Font
 
-from l2w_lib.data.readers import read_reviews
-from l2w_lib.errors import InputError
+from l2w_lib import InputError, read_reviews
 
 INPUTS = Path(__file__).parents[2] / "fixtures" / "inputs"
 FRAME = pd.DataFrame({"text": ["NA", "007", "Two\nlines, café", "=1+1 at best"], "label": [1, 0, 1, 0]})

@@ -3,8 +3,7 @@
 import pandas as pd
 import pytest
 
-from l2w_lib.data.readers import read_reviews
-from l2w_lib.errors import InputError
+from l2w_lib import InputError, read_reviews
 
 FRAME = pd.DataFrame(
     {

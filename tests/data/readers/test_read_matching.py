@@ -6,8 +6,8 @@ import shlex
 import numpy as np
 import pytest
 
-from l2w_lib.data.readers import match_labels, parse_label_map
-from l2w_lib.errors import InputError
+from l2w_lib import InputError
+from l2w_tools.readers import match_labels, parse_label_map
 
 
 def match(labels, known, *entries, **options):

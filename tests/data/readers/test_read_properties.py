@@ -10,8 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from l2w_lib.data.readers import read_reviews
-from l2w_lib.errors import InputError
+from l2w_lib import InputError, read_reviews
 
 INPUTS = Path(__file__).parents[2] / "fixtures" / "inputs"
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)

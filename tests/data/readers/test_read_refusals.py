@@ -5,8 +5,8 @@ import gzip
 import pandas as pd
 import pytest
 
-from l2w_lib.data.readers import limits, read_reviews
-from l2w_lib.errors import InputError
+from l2w_lib import InputError, read_reviews
+from l2w_tools.readers import limits
 
 CSV = b"text,label\nGood one.,1\nBad one.,0\nFine one.,1\nPoor one.,0\n"
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from l2w_lib.data.readers import add_reader_arguments, load_reviews, read_reviews, reader_options
-from l2w_lib.errors import InputError, InputWarning
+from l2w_lib import InputError, InputWarning, load_reviews, read_reviews
+from l2w_tools.readers import add_reader_arguments, reader_options
 
 INPUTS = Path(__file__).parents[2] / "fixtures" / "inputs"
 EXPECTED = json.loads((INPUTS / "expected.json").read_text(encoding="utf-8"))
@@ -85,5 +85,5 @@ def test_flags_settle_an_ambiguous_file():
 
 
 def test_importing_loads_no_heavy_library():
-    code = "import sys, l2w_lib.data.readers; assert not {'pandas', 'pyarrow', 'openpyxl'} & set(sys.modules)"
+    code = "import sys, l2w_tools.readers; assert not {'pandas', 'pyarrow', 'openpyxl'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=INPUTS.parents[2])

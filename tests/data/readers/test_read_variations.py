@@ -2,7 +2,7 @@
 
 import pytest
 
-from l2w_lib.data.readers import read_reviews
+from l2w_lib import read_reviews
 
 ROWS = [("The café is good.", 1), ("It broke at once.", 0), ("Works well.", 1), ("Far too loud.", 0)]
 BODY = "".join(f"{text},{label}\n" for text, label in ROWS)

@@ -1,1 +1,0 @@
-"""Sources of words for an attack. Each has `candidates(text, spans)`, and an entry in `registry.SOURCES`."""

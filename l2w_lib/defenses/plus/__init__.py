@@ -1,1 +1,0 @@
-"""Learn2Weight+, our own method and not the paper's: the weights change word by word."""

@@ -1,1 +1,0 @@
-"""Undoing disguised words. Ours, and not in the paper. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Cached steps, and the processes that compute them."""

@@ -1,0 +1,60 @@
+"""The kinds of text that an audit scores, by the names in its column `threat`."""
+
+from l2w_lib.attacks.attacker import is_source
+from l2w_lib.settings import Settings
+
+OWN = "own_"  # before a threat that was made from the user's own test texts
+READY = "adversarial"  # from a file of ready-made attacks, whose originals are `original`
+CONTROLS = ("random", "fgsm_reversed")
+KEEP_MEANING = ("synonyms", "typos", "lookalikes", "disguises")  # a reader understands these texts as before
+PADDING = "padding"
+KINDS = ("keeps the meaning", "ready-made", "adds text", "loose")
+TITLES = {
+    "clean": "your own test texts",
+    "unperturbed": "their test texts, unperturbed",
+    "unattacked": "the texts they chose, unattacked",
+    "own_unattacked": "those of your texts that they attacked, unattacked",
+    "random": "those texts, random swaps",
+    "fgsm_reversed": "those texts, swaps toward the true class",
+    "original": "the originals of the ready-made attacks",
+    READY: "the ready-made attacks",
+}
+METHODS = {
+    "fgsm": "word swaps",
+    "lookalikes": "look-alikes",
+    "masked_lm": "a language model's swaps",
+    READY: "ready-made attacks",
+}
+
+
+def unpracticed(s: Settings) -> list[str]:
+    """Attacks that no defense trains on. There is always one, since a recommendation rests on them."""
+    return [threat for threat in s.attacks if is_source(threat)] or ["typos"]
+
+
+def tried(s: Settings) -> list[str]:
+    return list(dict.fromkeys([*s.attacks, *unpracticed(s)]))
+
+
+def method(threat: str) -> str:
+    return METHODS.get(threat.removeprefix(OWN), threat.removeprefix(OWN))
+
+
+def title(threat: str) -> str:
+    whose = "your texts" if threat.startswith(OWN) else "those texts"
+    return TITLES.get(threat, f"{whose}, attacked ({threat.removeprefix(OWN)})")
+
+
+def kind(threat: str) -> str:
+    if threat == READY:
+        return "ready-made"
+    if threat.removeprefix(OWN) == PADDING:
+        return "adds text"
+    return "keeps the meaning" if threat.removeprefix(OWN) in KEEP_MEANING else "loose"
+
+
+def untouched_twin(threat: str) -> str:
+    """The same texts before the attack."""
+    if threat == READY:
+        return "original"
+    return f"{OWN}unattacked" if threat.startswith(OWN) else "unattacked"

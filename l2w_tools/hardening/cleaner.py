@@ -1,0 +1,174 @@
+"""Repair, restore and flag. None of them knows the classifier, so one cleaner serves any."""
+
+import math
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from l2w_lib.attacks.synonyms import Synonyms
+from l2w_lib.data.splits import Reviews, sample
+from l2w_lib.data.text import replace_spans, tokens
+from l2w_lib.errors import InputError, InputWarning
+from l2w_lib.models.checkpoints import revision_of
+from l2w_lib.settings import LANGUAGE_MODEL, STAND_IN, CleaningOptions, PrecisionOptions, SynonymOptions
+from l2w_tools.hardening.repair import Repair, Repaired
+from l2w_tools.hardening.restore import LanguageModel, Weighed, language_model
+from l2w_tools.hardening.vocabulary import count_words
+
+CALIBRATED = 300  # validation texts that show what ordinary ones look like
+TEXTS_A_CALL = 128
+LEAST_COVERAGE = 0.6  # of the defender's words must be whole pieces for the language model
+DISGUISE = 5.0  # a disguised word counts as this many doubtful words, since nobody types one by mistake
+EVIDENCE = 1.0  # a flag needs this much oddity: one repaired word, or doubts that add up to one
+RESTORED_SHARE = 0.2  # words are restored only in a text that is odder than all but this share of ordinary ones
+LEAST_LEAD = -2.0  # in such a text swaps are commoner than `restore.SWAP_COST` supposes
+
+
+class Habits(NamedTuple):
+    """What the defender's own texts are like."""
+
+    counts: dict[str, int]
+    revision: str | None  # of the language model; None if none is used
+    oddity: float  # the mean, for each word
+    suspicion: list[float]  # of each validation text
+
+
+class Examined(NamedTuple):
+    repaired: Repaired
+    weighed: Weighed
+    oddity: float  # repaired words, and the doubts about the others
+    words: int
+
+
+def conformal_bound(ordinary: Iterable[float], chance: float) -> float:
+    """A new value like the ordinary ones lies above it with at most this chance."""
+    values = sorted(ordinary)
+    return values[min(math.ceil((len(values) + 1) * (1 - chance)), len(values)) - 1]
+
+
+@dataclass
+class Cleaner:
+    habits: Habits
+    s: CleaningOptions
+    last: dict[str, Examined] = field(default_factory=dict, repr=False)  # so that `flag` after `predict` is free
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        """Without the last texts."""
+        return Cleaner, (self.habits, self.s)
+
+    @cached_property
+    def repair(self) -> Repair:
+        return Repair(self.habits.counts, self.s.protect)
+
+    @cached_property
+    def synonyms(self) -> Synonyms:
+        """A language model finds a word's opposite as likely as the word, so only a listed synonym is put back."""
+        is_demo = self.s.language_model == STAND_IN
+        try:
+            return Synonyms.from_options(SynonymOptions(synonym_table=STAND_IN) if is_demo else self.s)
+        except InputError as error:
+            warnings.warn(
+                f"No word is restored, for want of the table of synonyms. {error}", InputWarning, stacklevel=2
+            )
+            return Synonyms({})
+
+    def language_model(self) -> LanguageModel | None:
+        return _language_model(self.s, self.habits.revision) if self.habits.revision else None
+
+    def _examine(self, texts: Sequence[str]) -> list[Examined]:
+        repaired = [self.repair(text) if self.s.repair else Repaired(text, 0, 0) for text in texts]
+        weighed = [Weighed([], np.zeros(0), [], np.zeros(0))] * len(texts)
+        if model := self.language_model():
+            weighed = model.weigh([one.text for one in repaired], self.habits.counts, self.s.restore_in_context)
+        return [
+            Examined(one, its, DISGUISE * one.disguised + one.misspelled + float(its.doubt.sum()), len(text.split()))
+            for text, one, its in zip(texts, repaired, weighed, strict=True)
+        ]
+
+    def examine(self, texts: Sequence[str]) -> list[Examined]:
+        found = {text: self.last[text] for text in texts if text in self.last}
+        new = sorted(set(texts) - found.keys(), key=lambda text: (len(text), text))
+        for at in range(0, len(new), TEXTS_A_CALL):
+            found.update(zip(new[at : at + TEXTS_A_CALL], self._examine(new[at : at + TEXTS_A_CALL]), strict=True))
+        self.last = found
+        return [found[text] for text in texts]
+
+    def suspicion(self, texts: Sequence[str]) -> np.ndarray:
+        """Oddity beyond the usual, scaled so that long and short texts raise false alarms about equally."""
+        found = self.examine(texts)
+        words = np.array([min(one.words, self.s.max_tokens) for one in found])
+        return (np.array([one.oddity for one in found]) - self.habits.oddity * words) / np.sqrt(words + 10)
+
+    def _is_odd(self, texts: Sequence[str], false_alarms: float) -> np.ndarray:
+        has_evidence = np.array([one.oddity >= EVIDENCE for one in self.examine(texts)], bool)
+        return has_evidence & (self.suspicion(texts) > conformal_bound(self.habits.suspicion, false_alarms))
+
+    def flag(self, texts: Sequence[str], false_alarms: float | None = None) -> np.ndarray:
+        if self.s.false_alarms is None:
+            raise InputError("Flagging is switched off. Fit with a rate of false alarms, such as false_alarms=0.05.")
+        false_alarms = self.s.false_alarms if false_alarms is None else false_alarms
+        if not 0 < false_alarms < 1:
+            raise InputError(f"false_alarms cannot be {false_alarms!r}. Give a share between 0 and 1, such as 0.05.")
+        if (needed := math.ceil(1 / false_alarms) - 1) > len(self.habits.suspicion):
+            message = f"A rate of {false_alarms:g} false alarms takes {needed} validation texts to set, and there were"
+            warnings.warn(f"{message} {len(self.habits.suspicion)}. Expect more.", InputWarning, stacklevel=3)
+        return self._is_odd(texts, false_alarms)
+
+    def clean(self, texts: Sequence[str]) -> list[str]:
+        if not (self.s.restore and self.habits.revision):
+            return [self.repair(text).text if self.s.repair else text for text in texts]
+        cleaned = []
+        for found, is_odd in zip(self.examine(texts), self._is_odd(texts, RESTORED_SHARE), strict=True):
+            text = found.repaired.text
+            weighed = found.weighed
+            swaps = [
+                ((start, end), rival)
+                for (start, end), rival, lead in zip(weighed.spans, weighed.rivals, weighed.lead, strict=True)
+                if is_odd and lead > LEAST_LEAD and text[start:end].lower() not in self.repair.protect
+                if rival in self.synonyms.of(text[start:end])
+            ]
+            cleaned.append(replace_spans(text, swaps))
+        return cleaned
+
+    def report(self, texts: Sequence[str]) -> pd.DataFrame:
+        """A row for each text: `cleaned`, and unless flagging is off, `suspicion` and `flagged`."""
+        table = pd.DataFrame({"cleaned": pd.Series(self.clean(texts), dtype=object)})
+        return table.assign(suspicion=self.suspicion(texts), flagged=self.flag(texts)) if self.s.false_alarms else table
+
+
+def _language_model(s: CleaningOptions, revision: str | None) -> LanguageModel:
+    frozen = PrecisionOptions(device=s.device, bfloat16=s.bfloat16)
+    return language_model(str(s.language_model), revision, s.max_tokens, frozen)
+
+
+def own_options(s: CleaningOptions) -> CleaningOptions:
+    values = {name: getattr(s, name) for name in CleaningOptions.model_fields}
+    return CleaningOptions(**values | {"language_model": s.language_model or (LANGUAGE_MODEL if s.restore else None)})
+
+
+def learn_habits(train: Reviews, validation: Reviews, s: CleaningOptions, seed: int) -> Habits:
+    counts = count_words(train.texts)
+    revision = None
+    if s.language_model and (s.restore or s.false_alarms):
+        revision = STAND_IN if s.language_model == STAND_IN else revision_of(s.language_model)
+        known = _language_model(s, revision).pieces.index
+        coverage = np.mean([token in known for text in train.texts for token in tokens(text) if token.isalpha()] or 0)
+        if coverage < LEAST_COVERAGE:
+            revision = None
+            warnings.warn(
+                f"{s.language_model} knows only {coverage:.0%} of the words in these texts, so swapped words are "
+                "neither restored nor flagged. Give a `language_model` for this language.",
+                InputWarning,
+                stacklevel=2,
+            )
+    cleaner = Cleaner(Habits(counts, revision, 0.0, []), s)
+    texts = sample(validation, max(CALIBRATED, math.ceil(5 / (s.false_alarms or 1))), seed).texts
+    found = cleaner.examine(texts)
+    words = sum(min(one.words, s.max_tokens) for one in found)
+    cleaner.habits = cleaner.habits._replace(oddity=sum(one.oddity for one in found) / max(words, 1))
+    return cleaner.habits._replace(suspicion=cleaner.suspicion(texts).tolist())

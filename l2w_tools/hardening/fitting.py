@@ -1,0 +1,164 @@
+"""The hardened classifier, and the low-rank adapter (Hu et al., 2021) that it trains on the owner's labeled texts."""
+
+import copy
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from l2w_lib.data.splits import Reviews, sample
+from l2w_lib.defenses.base import Defender, Defense
+from l2w_lib.errors import InputWarning
+from l2w_lib.models.base import Packed
+from l2w_lib.models.classifier import Classifier
+from l2w_lib.models.training import optimize, stretches
+from l2w_lib.seeding import seeded
+from l2w_lib.settings import CleaningOptions, HardeningOptions
+from l2w_tools.hardening.cleaner import Cleaner, Habits, learn_habits, own_options
+from l2w_tools.models.head import Head
+
+RANK = 16
+RATE = 5e-4
+BATCH = 16
+# A pass backward through a transformer is slow on a CPU, so it learns from the shortest texts, and from their starts.
+TEXTS = 800
+TOKENS = 96
+VALIDATED = 300
+
+
+class Adapter(NamedTuple):
+    weights: dict[str, np.ndarray]  # as PEFT names them
+    head: Packed
+    before: float  # validation accuracy
+    after: float
+
+    @property
+    def helps(self) -> bool:
+        return self.after > self.before
+
+
+def _with_lora(base: Head, head: Packed) -> tuple[Head, Any]:
+    """A copy of the base with a fresh adapter in it, and PEFT's view of that copy."""
+    import peft
+
+    encoder = copy.copy(base.lexicon)
+    encoder.network = copy.deepcopy(encoder.network)
+    encoder.remembered = {}
+    config = peft.LoraConfig(r=RANK, lora_alpha=2 * RANK, target_modules="all-linear")
+    wrapped = peft.get_peft_model(encoder.network, config).eval()
+    model = head.unpack(encoder)
+    assert isinstance(model, Head)
+    return model, wrapped
+
+
+def adapted(base: Head, adapter: Adapter) -> tuple[Head, Any]:
+    """The base with the adapter in it, and PEFT's view of its network."""
+    import peft
+
+    with seeded(0):
+        model, wrapped = _with_lora(base, adapter.head)
+    peft.set_peft_model_state_dict(wrapped, {name: torch.tensor(array) for name, array in adapter.weights.items()})
+    wrapped.requires_grad_(False)
+    return model, wrapped
+
+
+def train_adapter(base: Head, train: Reviews, validation: Reviews, updates: int, seed: int) -> Adapter:
+    """A fine-tuned classifier keeps its last layer, so that its checkpoint and the adapter are the whole model."""
+    import peft
+
+    with seeded(seed, base.device):
+        model, wrapped = _with_lora(base, base.pack())
+    model.requires_grad_(model.lexicon.last_layer is None)
+    train = train.shortest(TEXTS)
+    reviews = [np.r_[ids[: TOKENS - 1], ids[-1]] if len(ids) > TOKENS else ids for ids in model.ids(train.texts)]
+
+    def loss(rows: np.ndarray) -> Tensor:
+        batch = model.batch([reviews[row] for row in rows])
+        batch.vectors.requires_grad_()  # or the encoder would answer from memory
+        return nn.functional.cross_entropy(model(batch), torch.from_numpy(train.labels[rows]).to(model.device))
+
+    optimize(
+        nn.ModuleList([model, wrapped]),
+        loss,
+        stretches(reviews, BATCH, updates, 1, seed),
+        rate=RATE,
+        seed=seed,
+        schedule=lambda update: min(10 * (update + 1) / updates, 1 - update / updates),  # warm up, then decay
+    )
+    wrapped.requires_grad_(False)
+    validation = sample(validation, VALIDATED, seed)
+    before, after = (float(np.mean(one.predict(validation.texts) == validation.labels)) for one in (base, model))
+    weights = peft.get_peft_model_state_dict(wrapped, save_embedding_layers=False)
+    return Adapter(
+        {name: weight.float().cpu().numpy() for name, weight in weights.items()}, model.pack(), before, after
+    )
+
+
+def tuned_base(base: Classifier, adapter: Adapter | None) -> Classifier:
+    """With the adapter in it, if that helped on validation texts."""
+    return adapted(base, adapter)[0] if adapter and adapter.helps and isinstance(base, Head) else base
+
+
+@dataclass
+class Hardened(Classifier):
+    """The base reads each text after the cleaner."""
+
+    base: Classifier
+    cleaner: Cleaner
+    adapter: Adapter | None
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"base": self.base, "cleaner": self.cleaner, "adapter": self.adapter}  # the rest is made again
+
+    @property
+    def tuned(self) -> bool:
+        return bool(self.adapter and self.adapter.helps)
+
+    @cached_property
+    def reader(self) -> Classifier:
+        return tuned_base(self.base, self.adapter)
+
+    def predict_proba(self, texts: Sequence[str]) -> np.ndarray:
+        return self.reader.predict_proba(self.cleaner.clean(texts))
+
+    def predict(self, texts: Sequence[str]) -> np.ndarray:
+        return self.reader.predict(self.cleaner.clean(texts))
+
+
+class OwnHabits(Defense):
+    needs = ()
+    options = CleaningOptions
+
+    def fit(self, defender: Defender, seed: int) -> Habits:
+        return learn_habits(defender.train, defender.validation, own_options(defender.s), seed)
+
+
+class LowRankAdapter(Defense):
+    """None for a base that is no checkpoint."""
+
+    options = HardeningOptions
+
+    def fit(self, defender: Defender, seed: int) -> Adapter | None:
+        if not (isinstance(defender.base, Head) and defender.s.tune):
+            return None
+        try:
+            return train_adapter(defender.base, defender.train, defender.validation, defender.s.tune_updates, seed)
+        except (ValueError, TypeError, AttributeError, RuntimeError) as error:  # PEFT does not know every layer
+            message = f"{defender.base.lexicon.name} takes no adapter, so it is hardened without tuning ({error})."
+            warnings.warn(message, InputWarning, stacklevel=2)
+            return None
+
+
+class Hardening(Defense):
+    needs = ("none", "habits", "adapter")
+    options = HardeningOptions
+    stored = False
+
+    def fit(self, defender: Defender, seed: int) -> Hardened:
+        cleaner = Cleaner(defender.build("habits"), own_options(defender.s))
+        return Hardened(defender.base, cleaner, defender.build("adapter"))
