@@ -20,9 +20,9 @@ test: $(READY)
 	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
 	L2W_CACHE=$$scratch/cache L2W_OUT=$$scratch/out $(BIN)/pytest -n 2 --dist loadfile --nbval-lax --nbval-current-env notebooks
 
-# Its one setting opens the manual as pages, and not in the editor.
+# The manual opens as pages, and a notebook that was only read is saved unchanged.
 lab: $(READY)
-	$(BIN)/jupyter lab --ServerApp.root_dir=. --LabApp.app_settings_dir=.jupyterlab notebooks/00_walkthrough.ipynb
+	$(BIN)/jupyter lab --config=.jupyterlab/server.json notebooks/00_walkthrough.ipynb
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.run $(ONLY)

@@ -175,7 +175,7 @@ class ShieldingOptions(Options):
 
 
 class PlusOptions(TrainingOptions, StepOptions):
-    plus_surrogates: Count = setting(5, "Models whose gradients make the practice swaps.", ge=2)
+    plus_surrogates: Count = setting(5, "Models whose gradients make the training swaps.", ge=2)
     plus_surrogate_epochs: Count = setting(6, "Passes that train each surrogate on half of the data.")
     plus_hidden: Count = setting(48, "Cells in each direction of the word-by-word meta learner.")
     plus_steps: Count = setting(600, "Updates of meta learner and classifier together.")
@@ -304,11 +304,13 @@ class Settings(DataOptions, AttackerOptions, DefenderOptions):
     judged_reviews: Count = setting(40, "Reviews of each attack that the judges read, from those of 20 to 60 words.")
     adaptive_reviews: Count = setting(30, "Reviews of each attack domain that adaptive attackers work on.")
     theory_domains: tuple[str, ...] = setting(PRODUCT_DOMAINS, "Domains whose pairs test the theory.", min_length=2)
-    practice_as_attacker: bool = setting(False, "The defender practices with `candidates` and `whole_budget` too.")
+    practice_as_attacker: bool = setting(False, "The defender's own attack uses `candidates` and `whole_budget` too.")
     strengths: tuple[Share, ...] = setting(
         (0.1, 0.2, 0.3, 0.6, 0.9), "Other values of `strong_epsilon`, for notebook 08."
     )
-    readings: tuple[Reading, ...] | None = setting(None, "Those that notebook 08 tries; null takes all.")
+    readings: tuple[Reading, ...] | None = setting(
+        None, "Other interpretations that notebook 08 tries; null takes all."
+    )
     resamples: Count = setting(2000, "Draws of each bootstrap and permutation test.", ge=100)
 
     # Attackers that no defense has met

@@ -84,15 +84,15 @@ def class_numbers(labels: pd.Series, classes: np.ndarray) -> np.ndarray:
     return numbers.astype(np.int64)
 
 
-def require_enough(reviews: Reviews, classes: Sequence[Any] | np.ndarray, source: str, rows: int, each: int) -> None:
+def require_enough(reviews: Reviews, classes: Sequence[Any] | np.ndarray, owner: str, rows: int, each: int) -> None:
     counts = np.bincount(reviews.labels, minlength=len(classes))
     if len(reviews) < rows:
         raise InputError(
-            f"Too few rows to train: {source} has {counted(len(reviews), 'usable, distinct text')}. "
+            f"Too few rows to train: {owner} has {counted(len(reviews), 'usable, distinct text')}. "
             f"Give at least {rows}; a thousand or more give a useful model."
         )
     if counts.min() < each:
         raise InputError(
-            f"Too few rows to train: {source} has {counted(counts.min(), 'distinct text')} of class "
+            f"Too few rows to train: {owner} has {counted(counts.min(), 'distinct text')} of class "
             f"{str(classes[int(counts.argmin())])!r}. Give at least {each} of each class, or leave that class out."
         )

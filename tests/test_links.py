@@ -24,6 +24,7 @@ def links(text):
 
 
 def anchors(path):
+    """GitHub ignores their letter case, which JupyterLab needs."""
     titles = re.findall(r"^#+ (.*)", prose(path), re.MULTILINE)
     return [re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles]
 
@@ -35,14 +36,14 @@ def test_every_link_leads_somewhere_in_the_project(page):
         target = (page.parent / name).resolve() if name else page
         assert target.exists(), link
         assert target.is_relative_to(ROOT.resolve()), link
-        assert not anchor or anchor in anchors(target), link
+        assert not anchor or anchor.lower() in anchors(target), link
 
 
 @pytest.mark.parametrize("at", range(len(SOURCES)))
 def test_a_notebook_begins_and_ends_with_its_neighbors_and_the_contents(at):
     before, after = ([path.name for path in part] for part in (SOURCES[:at][-1:], SOURCES[at + 1 :][:1]))
     cells = nbformat.read(SOURCES[at], 4).cells
-    assert links(cells[0].source) == links(cells[-1].source) == [*before, "../README.md#the-notebooks", *after]
+    assert links(cells[0].source) == links(cells[-1].source) == [*before, "../README.md#The-notebooks", *after]
 
 
 @pytest.fixture
@@ -59,7 +60,7 @@ def test_links_lead_into_the_clone_that_holds_the_run(other_clone):
     copy = Path(shutil.copy(SOURCES[1], other_clone / "outputs/paper"))
     relink(copy, copy.parent, [])
     before, after = (f"../../notebooks/{SOURCES[at].name}" for at in (0, 2))
-    assert links(nbformat.read(copy, 4).cells[0].source) == [before, "../../README.md#the-notebooks", after]
+    assert links(nbformat.read(copy, 4).cells[0].source) == [before, "../../README.md#The-notebooks", after]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ def test_links_lead_into_the_clone_that_holds_the_run(other_clone):
             True,
             [
                 "01_data_and_similarity.ipynb",
-                "../../../README.md#the-notebooks",
+                "../../../README.md#The-notebooks",
                 "../../paper/03_perturbation_sets.ipynb",
             ],
         ),

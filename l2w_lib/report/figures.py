@@ -19,7 +19,7 @@ ATTACKED = "#D55E00"
 REVERSED = "#009E73"  # swaps toward the true class
 DEFENDER = "#0072B2"  # in the diagrams
 INK = "#222222"  # whatever is none of those
-AMOUNT = "bone_r"  # the scale of any quantity but accuracy, which has cividis
+AMOUNT = "Blues"  # the scale of any quantity but accuracy, which has cividis
 NO_ATTACK = ("clean", "clean_accuracy", "clean_same_reviews", "unattacked", "unperturbed")
 
 
@@ -46,7 +46,7 @@ def heat_map(axes: Axes, table: pd.DataFrame, column: str, title: str) -> None:
     order = list(dict.fromkeys([*table["target"], *table["attack"]]))
     grid = table.pivot_table(column, "target", "attack")
     grid = grid.loc[[name for name in order if name in grid.index], [name for name in order if name in grid]]
-    image = axes.imshow(grid.to_numpy(), AMOUNT, aspect="auto", vmin=min(0, grid.min(axis=None)))
+    image = axes.imshow(grid.to_numpy(), AMOUNT, aspect="auto")
     axes.set_xticks(range(grid.shape[1]), [name.split("_")[0] for name in grid], rotation=45, ha="right")
     axes.set_yticks(range(len(grid)), [name.split("_")[0] for name in grid.index])
     axes.set(xlabel="attack domain", ylabel="target domain", title=title)
@@ -55,7 +55,7 @@ def heat_map(axes: Axes, table: pd.DataFrame, column: str, title: str) -> None:
         return
     for (row, place), value in np.ndenumerate(grid.to_numpy()):
         if np.isfinite(value):
-            color = "white" if value > np.quantile(image.get_clim(), 0.45) else "black"
+            color = "white" if value > np.quantile(image.get_clim(), 0.6) else "black"
             axes.text(place, row, f"{value:.2f}", ha="center", va="center", color=color, fontsize=8)
 
 

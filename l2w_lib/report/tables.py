@@ -29,7 +29,7 @@ def published(number: int) -> pd.DataFrame:
     return pd.read_csv(Path(__file__).parent / "published" / f"table{number}.csv")
 
 
-def for_both_readings(paper: pd.DataFrame) -> pd.DataFrame:
+def for_both_sets(paper: pd.DataFrame) -> pd.DataFrame:
     """The paper has one figure for what we measure twice, on near sets and on strong ones."""
     if "after_defense" in paper:
         return paper.assign(after_defense_strong=paper["after_defense"])
@@ -53,7 +53,7 @@ def over_seeds(table: pd.DataFrame, keys: Sequence[str], columns: Sequence[str])
 def beside_published(table: pd.DataFrame, number: int, keys: Sequence[str], columns: Sequence[str]) -> pd.DataFrame:
     """`over_seeds`, with the paper's figure after each of ours. Averages take the paper's cells that we measured."""
     summary = over_seeds(table, keys, columns)
-    paper = for_both_readings(published(number))
+    paper = for_both_sets(published(number))
     cells = [name for name in ("target", "attack", "defense", "architecture") if name in paper]
     paper = paper.merge(table[cells].drop_duplicates())
     for column in [column for column in columns if column in paper and len(paper)]:
@@ -66,16 +66,16 @@ def seeds_note(seeds: Sequence[int]) -> str:
     return f"Mean ± standard deviation over {len(seeds)} seeds." if len(seeds) > 1 else "One seed."
 
 
-def pairs_as_columns(summary: pd.DataFrame, rows: Sequence[str]) -> pd.DataFrame:
-    """A table of `beside_published`, as the paper lays it out. `rows` name its keys, `source` and `figure`."""
+def as_grid(summary: pd.DataFrame, rows: Sequence[str], columns: str) -> pd.DataFrame:
+    """A table of `beside_published`, laid out by its other keys, `pair`, `source` and `figure`."""
     cells = summary.drop(columns=["seeds", "n"], errors="ignore").melt(ignore_index=False, var_name="figure").dropna()
     cells = cells.reset_index().replace({"defense": DEFENSE_NAMES})
     cells["source"] = np.where(cells["figure"].str.endswith(PAPER), "published", "measured")
     cells["figure"] = cells["figure"].str.removesuffix(PAPER).str.replace("_", " ").replace(READ_AS)
-    cells["attack"] = "← " + cells["attack"]
-    for name in (*rows, "target", "attack"):  # so that each keeps its order
+    cells["pair"] = (cells["target"] + " ← " + cells["attack"]).str.replace("_", " ")
+    for name in (*rows, columns):  # so that each keeps its order
         cells[name] = pd.Categorical(cells[name], cells[name].unique())
-    return cells.set_index([*rows, "target", "attack"])["value"].unstack(["target", "attack"]).sort_index()
+    return cells.set_index([*rows, columns])["value"].unstack(columns).sort_index()
 
 
 def claim_parts(claims: pd.DataFrame) -> pd.DataFrame:
@@ -87,7 +87,7 @@ def claim_parts(claims: pd.DataFrame) -> pd.DataFrame:
 
 def beside_published_gains(parts: pd.DataFrame, pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:
     """Beside each part `first − second`: that gain in the paper's Table 3, and whether our interval holds it."""
-    paper = for_both_readings(published(3)).merge(pd.DataFrame(pairs, columns=["target", "attack"]))
+    paper = for_both_sets(published(3)).merge(pd.DataFrame(pairs, columns=["target", "attack"]))
     accuracy = paper.groupby("defense")["accuracy"].mean()
     sides = parts["part"].str.split(" − ", expand=True)
     gain = sides[0].map(accuracy) - sides[1].map(accuracy)
@@ -97,12 +97,10 @@ def beside_published_gains(parts: pd.DataFrame, pairs: Sequence[tuple[str, str]]
 
 def printable(table: pd.DataFrame) -> pd.DataFrame:
     """A flat table of strings, with three decimals and a dash for what is missing."""
-    flat = (table.reset_index() if any(table.index.names) else table).astype(object)
-    if flat.columns.nlevels == 1:
-        flat = flat.replace({"defense": DEFENSE_NAMES})
+    flat = (table.reset_index() if any(table.index.names) else table).astype(object).replace({"defense": DEFENSE_NAMES})
     flat = flat.rename(columns=lambda name: str(name).replace("_", " "))
     cells = flat.map(lambda x: "–" if pd.isna(x) else f"{x:.3f}" if isinstance(x, float) else str(x))
-    return cells.rename_axis(columns=[None] * cells.columns.nlevels).reset_index(drop=True)
+    return cells.rename_axis(columns=None).reset_index(drop=True)
 
 
 def for_reading(table: pd.DataFrame) -> pd.DataFrame:
@@ -137,7 +135,7 @@ def as_html(table: pd.DataFrame, markup: Sequence[str] = (), bold: np.ndarray | 
 def as_latex(table: pd.DataFrame, caption: str, name: str | None = None, bold: np.ndarray | None = None) -> str:
     """Needs `\\usepackage{booktabs}`. A wide table shrinks to the line if `graphicx` is loaded too."""
     cells = _in_bold(table.map(latex), bold, r"\textbf{{{}}}").rename(columns=latex)
-    options = {"caption": latex(caption), "label": name and f"tab:{name}", "hrules": True, "multicol_align": "c"}
+    options = {"caption": latex(caption), "label": name and f"tab:{name}", "hrules": True}
     text = str(cells.style.hide(axis="index").to_latex(**options))
     if len(table.to_string(index=False).partition("\n")[0]) < LINE:
         return text

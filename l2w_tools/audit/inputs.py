@@ -26,9 +26,9 @@ def _folded(label: Any) -> str:
     return str(label).strip().casefold()
 
 
-def _matches_alone(labels: Sequence[Any], known: Sequence[Any], source: str) -> bool:
+def _matches_alone(labels: Sequence[Any], known: Sequence[Any], name: str) -> bool:
     try:
-        match_labels(labels, known, None, source=source)
+        match_labels(labels, known, None, owner=name)
     except InputError:
         return False
     return True
@@ -37,7 +37,7 @@ def _matches_alone(labels: Sequence[Any], known: Sequence[Any], source: str) -> 
 def _by_class_names(
     labels: Sequence[Any], names: Mapping[Any, str], known: Sequence[Any], known_names: Mapping[Any, str]
 ) -> dict[str, str]:
-    """A map for a source whose codes, or the target's, have names: the same code may mean the opposite in each."""
+    """A map for a file whose codes, or the target's, have names: the same code may mean the opposite in each."""
     ours = {label_key(known_names.get(label, label)): str(label) for label in known}
     theirs = {str(label): label_key(names.get(label, label)) for label in labels}
     settled = (names or known_names) and set(theirs.values()) <= set(ours)
@@ -45,37 +45,39 @@ def _by_class_names(
 
 
 def match_label_sets(
-    sources: Mapping[str, Sequence[Any]],
+    label_sets: Mapping[str, Sequence[Any]],
     known: Sequence[Any],
     entries: Sequence[str],
     test_file: str | None,
     class_names: Mapping[str, Mapping[Any, str]] | None = None,
     known_names: Mapping[Any, str] | None = None,
 ) -> dict[str, dict[Any, Any]]:
-    """For each source, its labels mapped onto `known`.
+    """For each file or model, its labels mapped onto `known`.
 
-    An entry serves the sources that cannot be matched without it. One that none of them needs corrects the sources
-    that have its label. `model:A=B` and `attack:A=B` say which are meant. A source that no entry serves is matched
-    by the names of its classes, where a file has them beside its codes.
+    An entry serves those that cannot be matched without it. One that none of them needs corrects those that have its
+    label. `model:A=B` and `attack:A=B` say which are meant. A file that no entry serves is matched by the names of
+    its classes, where it has them beside its codes.
     """
-    roles = {name: "model" if name == MODEL else "test" if name == test_file else "attack" for name in sources}
+    roles = {name: "model" if name == MODEL else "test" if name == test_file else "attack" for name in label_sets}
     scoped = {
         role: parse_label_map([entry.removeprefix(f"{role}:") for entry in entries if entry.startswith(f"{role}:")])
         for role in ("model", "attack", "test")
     }
     general = parse_label_map([entry for entry in entries if not entry.startswith(("model:", "attack:", "test:"))])
-    has = {name: set(map(_folded, labels)) for name, labels in sources.items()}
-    maps = {name: dict(scoped[roles[name]]) for name in sources}
+    has = {name: set(map(_folded, labels)) for name, labels in label_sets.items()}
+    maps = {name: dict(scoped[roles[name]]) for name in label_sets}
     named = {
         name: _by_class_names(labels, (class_names or {}).get(name, {}), known, known_names or {})
-        for name, labels in sources.items()
+        for name, labels in label_sets.items()
     }
-    needy = [name for name in sources if not (maps[name] or named[name] or _matches_alone(sources[name], known, name))]
+    needy = [
+        name for name in label_sets if not (maps[name] or named[name] or _matches_alone(label_sets[name], known, name))
+    ]
     for old, new in general.items():
-        holders = [name for name in sources if _folded(old) in has[name] and not scoped[roles[name]]]
+        holders = [name for name in label_sets if _folded(old) in has[name] and not scoped[roles[name]]]
         meant = [name for name in holders if name in needy] or [name for name in holders if roles[name] != "test"]
         if not meant:
-            listing = "; ".join(f"{name} has {', '.join(map(str, labels))}" for name, labels in sources.items())
+            listing = "; ".join(f"{name} has {', '.join(map(str, labels))}" for name, labels in label_sets.items())
             raise InputError(
                 f"--label-map {old}={new} names no label that needs mapping: {listing}. Their label goes first."
             )
@@ -88,11 +90,11 @@ def match_label_sets(
             maps[name][old] = new
     for role, given in scoped.items():
         for old in given:
-            if not any(_folded(old) in has[name] for name in sources if roles[name] == role):
+            if not any(_folded(old) in has[name] for name in label_sets if roles[name] == role):
                 raise InputError(f"--label-map {role}:{old}=... names a label that no {role} has. Check its spelling.")
     return {
-        name: match_labels(labels, known, maps[name] or named[name], source=name, allow_unused=True)
-        for name, labels in sources.items()
+        name: match_labels(labels, known, maps[name] or named[name], owner=name, allow_unused=True)
+        for name, labels in label_sets.items()
     }
 
 
@@ -180,9 +182,9 @@ def _class_named(label: Any, classes: np.ndarray, class_names: Mapping[Any, str]
     raise InputError(f"{unknown('label', str(label), known)} --evade takes one of yours: {', '.join(known[:20])}.")
 
 
-def _model_numbers(sources: dict[str, Any], about: Any, number: dict[Any, int], labels: list[Any]) -> dict[Any, int]:
+def _model_numbers(label_sets: dict[str, Any], about: Any, number: dict[Any, int], labels: list[Any]) -> dict[Any, int]:
     """Our class number for each of the model's labels. No closure, since a hardened model must pickle."""
-    return {old: number[new] for old, new in match_label_sets(sources | {MODEL: labels}, *about)[MODEL].items()}
+    return {old: number[new] for old, new in match_label_sets(label_sets | {MODEL: labels}, *about)[MODEL].items()}
 
 
 def load_inputs(
@@ -217,21 +219,21 @@ def load_inputs(
     evaded = None if evade is None else _class_named(evade, classes, readings[own].class_names)
     external = _probed(model, everything, readings.values(), label_map, s) if model else None
     others = {names[path] for path in attack} | ({test_name} if test_name else set())
-    sources = {name: checks.classes_of(frames[name]["label"]).tolist() for name in frames if name in others}
+    label_sets = {name: checks.classes_of(frames[name]["label"]).tolist() for name in frames if name in others}
     ready = list(dict.fromkeys(names[path] for path in adversarial))
-    sources |= {name: sorted(set(frames[name]["label"].tolist())) for name in ready}
+    label_sets |= {name: sorted(set(frames[name]["label"].tolist())) for name in ready}
     class_names = {name: reading.class_names for name, reading in readings.items()}
     number = {label: at for at, label in enumerate(classes.tolist())}
 
     about = classes.tolist(), label_map, test_name, class_names, class_names[own]
-    mappings = match_label_sets(sources | ({MODEL: external.names} if external else {}), *about)
+    mappings = match_label_sets(label_sets | ({MODEL: external.names} if external else {}), *about)
     for name, mapping in mappings.items():
         if any(str(old) != str(new) for old, new in mapping.items()):
             notes.append(f"Labels of {name} were read as: {', '.join(f'{a} is {b}' for a, b in mapping.items())}.")
     if external:
         if len(set(mappings[MODEL].values())) < 2 and len(external.names) > 1:
             raise InputError("--label-map gives every label of the model one meaning, so no attack could change it.")
-        external.match = functools.partial(_model_numbers, sources, about, number)
+        external.match = functools.partial(_model_numbers, label_sets, about, number)
         external.numbers = dict(external.match(external.names))
         external.classes = len(classes)
         if not test_name:

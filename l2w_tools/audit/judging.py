@@ -86,7 +86,7 @@ TOLERANCE = 0.02  # of accuracy, that a candidate may lose on any one check
 CLEAN = "your clean texts"
 QUIET = "no false alarm"
 REVERSED = "reversed swaps"
-UNPRACTICED = "attacks that no defense practices on, pooled"
+UNPRACTICED = "attacks that no defense trains on, pooled"
 
 
 class Check(NamedTuple):
@@ -153,7 +153,7 @@ def objections(audit: Audit, defense: str) -> list[str]:
     losses = {title: change for title, change in found.items() if change.measured < -TOLERANCE and change.high < 0}
     reasons = [f"it changes accuracy on {title} by {points(change)}" for title, change in losses.items()]
     if gain.low <= 0:
-        reasons.insert(0, f"it has no clear gain under attacks that it did not practice on: {points(gain)}")
+        reasons.insert(0, f"it has no clear gain under attacks that it did not train on: {points(gain)}")
     return reasons
 
 

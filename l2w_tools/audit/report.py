@@ -132,7 +132,7 @@ def _judged(audit: Audit, defense: str) -> str:
     if reasons := objections(audit, defense):
         unfair = " Texts that your model has seen favor yours." if audit.inputs.seen and defense != HARDENED else ""
         return f"- {name}: not recommended, since {markdown('; '.join(reasons))}.{unfair}{where}"
-    gain = f"Under attacks that it did not practice on it gains {points(changes(audit, defense)[UNPRACTICED])}."
+    gain = f"Under attacks that it did not train on it gains {points(changes(audit, defense)[UNPRACTICED])}."
     scores = check_table(audit)
     ours, theirs = scores[defense], scores["none"]
     figures = f" It scores {ours[CLEAN]:.1%} on your clean texts, against {theirs[CLEAN]:.1%}."

@@ -79,7 +79,7 @@ def _by_answers(model: ExternalModel, reviews: Reviews) -> dict[Any, int] | None
 
 
 def _by_name(classes: list[Any], given: dict[str, str], spec: str, partly: bool, labels: list[Any]) -> dict[Any, int]:
-    mapping = match_labels(labels, classes, given, source=spec, allow_unused=partly)
+    mapping = match_labels(labels, classes, given, owner=spec, allow_unused=partly)
     return {old: classes.index(new) for old, new in mapping.items()}
 
 

@@ -172,7 +172,7 @@ def match_labels(
     known: Iterable[Hashable],
     label_map: Mapping[str, str] | None = None,
     *,
-    source: str,
+    owner: str,
     allow_unused: bool = False,
 ) -> dict[Any, Any]:
     """Map each distinct label onto one of the `known` labels of the target.
@@ -184,8 +184,8 @@ def match_labels(
         labels: The labels of a file, or a model's class names.
         known: The labels of the target file.
         label_map: From a label in `labels` to one in `known`.
-        source: What to call the owner of `labels` in a message.
-        allow_unused: Pass over entries for labels that `source` lacks, where one map serves several sources.
+        owner: What to call the owner of `labels` in a message.
+        allow_unused: Pass over entries for labels that `owner` lacks, where one map serves several files.
     """
     theirs = list(dict.fromkeys(labels))
     ours = list(dict.fromkeys(known))
@@ -196,10 +196,10 @@ def match_labels(
         if not found and allow_unused:
             continue
         if not found or len(meant) != 1:
-            owner, name, has = ("the target", right, ours) if found else (source, left, theirs)
+            side, name, has = ("the target", right, ours) if found else (owner, left, theirs)
             raise InputError(
-                f"--label-map {left}={right} (label_map=) names {name!r}, but the labels of {owner} are "
-                f"{_sorted(has)}. Write a label of {source} on the left and one of the target on the right."
+                f"--label-map {left}={right} (label_map=) names {name!r}, but the labels of {side} are "
+                f"{_sorted(has)}. Write a label of {owner} on the left and one of the target on the right."
             )
         for label in found:
             if matched.setdefault(label, meant[0]) != meant[0]:
@@ -219,7 +219,7 @@ def match_labels(
         if " -" in example.replace(" --", ""):  # argparse would take "-1=0" for a flag
             example = example.replace("--label-map ", "--label-map=")
         raise InputError(
-            f"The labels of {source} are {_sorted(theirs)} and those of the target are {_sorted(ours)}; their names do "
+            f"The labels of {owner} are {_sorted(theirs)} and those of the target are {_sorted(ours)}; their names do "
             f"not settle which is which. Say so with --label-map A=B (label_map=), for example: {example}"
         )
     return {label: matched[label] for label in theirs}

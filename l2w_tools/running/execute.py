@@ -27,6 +27,10 @@ from l2w_lib.steps.workers import PROCESSES
 
 KERNEL = "learn2weight"
 ASSIGNED = re.compile(r"^(\w+) =", re.MULTILINE)
+METADATA = {
+    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+    "language_info": {"name": "python"},
+}
 # A notebook's parameters name the user's files and models, which do not belong in their IPython history.
 KERNEL_OPTIONS = ("--log-level=CRITICAL", "--HistoryManager.hist_file=:memory:")
 
@@ -185,8 +189,11 @@ def _tidy(path: Path, in_place: bool) -> None:
         if any(output.output_type == "error" for output in cell.get("outputs", [])):
             raise NotebookError(f"{path.stem} ended early, in cell {cell.execution_count}. See {path}.")
         cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
-    notebook.metadata = {
-        "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
-        "language_info": {"name": "python"},
-    }
+    notebook.metadata = METADATA
     nbformat.write(notebook, path)
+
+
+def without_kernel_details(model: dict[str, Any], **_: Any) -> None:
+    """Before JupyterLab saves. Its kernel's name and version would mark a notebook as changed that was only read."""
+    if model["type"] == "notebook" and model["content"]["metadata"].get("kernelspec", {}).get("name") == "python3":
+        model["content"]["metadata"] |= METADATA

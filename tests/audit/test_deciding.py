@@ -102,7 +102,7 @@ def test_ready_made_attacks_are_scored_by_recipe_and_gated(folder):
         ("fgsm_reversed", "on reversed swaps"),
         ("unperturbed", "on their unperturbed texts"),
         ("clean", "on your clean texts"),
-        ("lookalikes", "did not practice on"),
+        ("lookalikes", "did not train on"),
     ],
 )
 def test_a_defense_that_fails_one_check_is_not_recommended(threat, objection, folder):

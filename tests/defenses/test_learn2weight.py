@@ -30,8 +30,8 @@ def test_zero_delta_gives_the_base_model(s, lstm, novels):
 
 
 def test_the_meta_learner_predicts_the_difference_of_a_reviews_own_set(two_domains):
-    copies, deltas, (model, history) = two_domains
-    assert min(held_out for _, held_out in history) < 0.3  # predicting the mean scores 1
+    copies, deltas, model = two_domains
+    assert min(held_out for _, held_out in model.history) < 0.3  # predicting the mean scores 1
     for number, copy in enumerate(copies):
         nearest = torch.cdist(model.delta(model.batch(copy.validation)), torch.tensor(deltas)).argmin(1)
         assert (nearest == number).float().mean() > 0.9
@@ -59,7 +59,7 @@ def test_normalizing_leaves_each_review_its_own_difference(batch_size, two_domai
 
 
 def test_the_controls_remove_only_the_adaptation(two_domains, lstm, s):
-    _, deltas, (model, _) = two_domains
+    _, deltas, model = two_domains
     np.testing.assert_allclose(flatten(mean_delta(model)), flatten(lstm).numpy() + deltas.mean(0), atol=1e-6)
     for texts in zip(data(s, "novels", 0).test.texts[:20], data(s, "gadgets", 0).test.texts, strict=False):
         borrowed = model.delta(model.batch(model.ids(texts[::-1]))).detach()
@@ -71,7 +71,7 @@ def test_the_controls_remove_only_the_adaptation(two_domains, lstm, s):
 
 
 def test_an_adaptive_attackers_gradient_passes_through_the_meta_learner(two_domains):
-    copies, _, (model, _) = two_domains
+    copies, _, model = two_domains
     review = copies[0].validation[:1]
     frozen = with_weights(model.base, flatten(model.base) + model.delta(model.batch(review))[0].detach())
     (logits, through), (same, around) = (gradients(each, review, np.array([0])) for each in (model, frozen))

@@ -28,15 +28,15 @@ def table3():
 
 
 def test_pairs_become_columns_with_the_paper_s_figures_below_ours(table3):
-    shown = tables.pairs_as_columns(table3, ["figure", "source", "defense"]).loc["accuracy"]
-    assert list(shown) == [("baby", "← books"), ("baby", "← dvd")]
+    shown = tables.as_grid(table3, ["figure", "source", "defense"], "pair").loc["accuracy"]
+    assert list(shown) == ["baby ← books", "baby ← dvd"]
     assert list(shown.loc["measured", "No defense"]) == ["0.410 ± 0.014", "0.710 ± 0.014"]
     paper = tables.published(3).set_index(KEYS).accuracy
-    assert shown.loc["published", "Learn2Weight"]["baby", "← dvd"] == paper["baby", "dvd", "learn2weight"]
+    assert shown.loc["published", "Learn2Weight"]["baby ← dvd"] == paper["baby", "dvd", "learn2weight"]
 
 
 def test_the_best_of_each_column_is_bold_and_the_csv_keeps_its_columns(table3, tmp_path):
-    shown = tables.pairs_as_columns(table3, ["figure", "source", "defense"])
+    shown = tables.as_grid(table3, ["figure", "source", "defense"], "pair")
     Run(Settings(), tmp_path, False).export("table3", table3, "Table 3", shown, "max")
     tex = (tmp_path / "tables/formatted/table3.tex").read_text()
     bold = [figure for figure in ("0.410", "0.610", "0.710", "0.510") if rf"\textbf{{{figure}" in tex]

@@ -11,7 +11,7 @@ from l2w_tools.readers import match_labels, parse_label_map
 
 
 def match(labels, known, *entries, **options):
-    return match_labels(labels, known, parse_label_map(entries), source="theirs.csv", **options)
+    return match_labels(labels, known, parse_label_map(entries), owner="theirs.csv", **options)
 
 
 @pytest.mark.parametrize(
