@@ -3,13 +3,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run quick paper grid pretrained test lab bench peers notebooks
+.PHONY: run quick paper grid pretrained redraw test lab bench peers notebooks
 
 run: $(READY)
 	$(BIN)/l2w run demo
 
 quick paper grid pretrained: $(READY)
 	$(BIN)/l2w run $@
+
+# Tables and figures from the committed outcomes. Only the two models behind Table 1's examples are trained.
+redraw: $(READY)
+	$(BIN)/l2w run paper --only 02 --only 05 --out outputs/runs/redraw \
+		--set seeds=0,1,2 --set seeds_folder=outputs/paper/seeds --set redraw=true
 
 test: export OMP_NUM_THREADS = 1
 test: $(READY)

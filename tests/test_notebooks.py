@@ -59,15 +59,15 @@ def spread(table, column):
     return f"{by_seed.mean():.3f} ± {by_seed.std():.3f} |"
 
 
-def test_the_reference_run_has_every_cell_and_the_readme_repeats_it():
+def test_the_reference_run_has_every_cell_and_the_report_repeats_it():
     table2, table3, table4, claims = (
         pd.read_csv(ROOT / f"outputs/paper/tables/{name}.csv") for name in ("table2", "table3", "table4", "claims")
     )
     assert [len(table2), len(table3), len(table4)] == [9 * 3, 6 * 7 * 3, 9 * (4 * 3 + 1)]
     assert all(table.notna().all(axis=None) and (table.data == "real").all() for table in (table2, table3, table4))
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    readme, report = prose("README.md"), prose("docs/report.md")
     for column in ("original", "after_attack", "stops_at_success", "random_control"):
-        assert spread(table2, column) in readme
+        assert spread(table2, column) in report
     before, after, control = (f"{table2[name].mean():.0%}" for name in ("original", "after_attack", "random_control"))
     assert f"from {before} right to {after}. As many random changes leave it at {control}" in readme
     verdicts = claims.groupby("claim").verdict.last().to_dict()
@@ -76,7 +76,7 @@ def test_the_reference_run_has_every_cell_and_the_readme_repeats_it():
         number: f"{both[number, 'near']} on near sets, {both[number, 'strong']} on strong" for number in (5, 6)
     }
     for number, verdict in verdicts.items():
-        assert re.search(rf"^\| {number} \|[^|]*\| {verdict} \|", readme, re.MULTILINE)
+        assert re.search(rf"\| {number} \|[^|]*\| {verdict} \|", report)
 
 
 def test_the_readme_repeats_the_headline_with_its_catch():
@@ -84,7 +84,7 @@ def test_the_readme_repeats_the_headline_with_its_catch():
     assert (table.data == "real").all()
     assert (table.groupby(["defense", "seed"]).size() == 6).all()
     readme = prose("README.md")
-    columns = ["accuracy", "unattacked", "reversed", "fooled_only"]
+    columns = ["accuracy", "unattacked", "reversed"]
     for _, rows in table.groupby("defense"):
         assert " ".join(spread(rows, column) for column in columns) in readme
     shares = table.groupby("defense")[columns].mean().map("{:.0%}".format)
@@ -92,6 +92,26 @@ def test_the_readme_repeats_the_headline_with_its_catch():
     assert f"lifts {none.accuracy} to {ours.accuracy}" in readme
     assert f"leave {ours.reversed}, where no defense has {none.reversed}" in readme
     assert f"it scores {ours.unattacked}, against {none.unattacked}" in readme
+    assert f"which obey it, it reaches {shares.accuracy.learn2weight}" in readme
+    fooled = spread(table[table.defense == "learn2weight_strong"], "fooled_only").removesuffix(" |")
+    assert f"it scores {fooled} on strong sets" in prose("docs/report.md")
+
+
+def test_the_report_repeats_the_gains_and_the_share_of_changed_meaning():
+    report = prose("docs/report.md")
+    claims = pd.read_csv(ROOT / "outputs/paper/tables/claims_5_and_6.csv")
+    for row in claims[claims.part.str.match(r"learn2weight\w* . none")].itertuples():
+        assert format(Interval(row.measured, row.low, row.high)) in report
+    judged = pd.read_csv(ROOT / "outputs/pretrained/tables/stranger_validity.csv").set_index("threat")
+    before, after = judged.judged_accuracy[["unattacked", "fgsm_whole"]]
+    kept = judged.accuracy_meaning_kept.fgsm_whole
+    assert f"from {before:.3f} to {after:.3f}" in report
+    assert f"it leaves {kept:.3f}. By that measure {(kept - after) / (before - after):.0%}" in report
+
+
+@pytest.mark.parametrize(("path", "most"), [("README.md", 750), ("docs/report.md", 2000)])
+def test_the_story_stays_short(path, most):
+    assert len([word for word in prose(path).split() if any(map(str.isalpha, word))]) < most
 
 
 def test_the_defaults_are_what_tuning_chose():
@@ -104,7 +124,7 @@ def test_the_defaults_are_what_tuning_chose():
     assert frozen == best[list(frozen)].to_dict()
 
 
-def test_the_pretrained_run_has_every_cell_and_the_readme_repeats_it():
+def test_the_pretrained_run_has_every_cell_and_the_report_repeats_it():
     table = pd.read_csv(ROOT / "outputs/pretrained/tables/strangers.csv")
     assert (table.data == "real").all()
     assert (table.groupby(["base", "defense", "threat"]).size() == 2 * 3).all()
@@ -115,9 +135,9 @@ def test_the_pretrained_run_has_every_cell_and_the_readme_repeats_it():
         *means.loc[("lstm", "none"), ["strangers", "fgsm"]],
         *means.loc[("lstm", "learn2weight_plus"), ["strangers", "fgsm", "unattacked", "fgsm_reversed"]],
     ]
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert [f"{figure:.3f}" for figure in quoted if f"{figure:.3f}" not in readme] == []
-    assert f"{quoted[0]:.0%}, where the small classifier has {quoted[1]:.0%}" in readme
+    report = prose("docs/report.md")
+    assert [f"{figure:.3f}" for figure in quoted if f"{figure:.3f}" not in report] == []
+    assert f"{quoted[0]:.0%}, where the small classifier has {quoted[1]:.0%}" in prose("README.md")
 
 
 def test_the_manual_repeats_the_run_of_the_strangers():
