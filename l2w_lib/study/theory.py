@@ -67,9 +67,9 @@ def pair_table(s: Settings) -> pd.DataFrame:
 
 
 def _pairs(s: Settings, seed: int) -> pd.DataFrame:
-    pairs = every_pair(s.theory_domains)
-    accuracy = by_threat(measure(s, trials(pairs, [seed], threats=["clean", "unperturbed", "unattacked", "fgsm"])))
-    table = accuracy.join(similarity_table(s, pairs, [seed])).reset_index()
+    wanted = every_pair(s.theory_domains)
+    accuracy = by_threat(measure(s, trials(wanted, [seed], threats=["clean", "unperturbed", "unattacked", "fgsm"])))
+    table = accuracy.join(similarity_table(s, wanted, [seed])).reset_index()
     pairs = list(map(Pair, table["target"], table["attack"]))  # in the order of its rows
     weights = weights_from_shared_start.each(s, domain=s.theory_domains, seed=seed)
     theta = dict(zip(s.theory_domains, weights, strict=True))
