@@ -75,6 +75,9 @@ def test_the_reference_run_has_every_cell_and_the_report_repeats_it():
     verdicts |= {
         number: f"{both[number, 'near']} on near sets, {both[number, 'strong']} on strong" for number in (5, 6)
     }
+    seventh = r"Claim 7\*\* is \*\*([\w ]+)\*\* on near sets, and \*\*([\w ]+)\*\*"
+    near, strong = re.search(seventh, prose("outputs/paper/08_why_it_works.ipynb")).groups()
+    verdicts[7] = f"{near} on near sets, {strong} on strong"
     for number, verdict in verdicts.items():
         assert re.search(rf"\| {number} \|[^|]*\| {verdict} \|", report)
 
@@ -107,6 +110,27 @@ def test_the_report_repeats_the_gains_and_the_share_of_changed_meaning():
     kept = judged.accuracy_meaning_kept.fgsm_whole
     assert f"from {before:.3f} to {after:.3f}" in report
     assert f"it leaves {kept:.3f}. By that measure {(kept - after) / (before - after):.0%}" in report
+
+
+def test_the_report_repeats_why_it_works():
+    strength, thetas, responses, robustness = (
+        pd.read_csv(ROOT / f"outputs/paper/tables/{name}.csv")
+        for name in ("strength", "thetas", "responses", "robustness")
+    )
+    report = prose("docs/report.md")
+    swept = strength[strength.defense == "learn2weight_strong"].pivot_table("accuracy", "epsilon", "threat")
+    best = swept.fgsm.idxmax()
+    assert f"rises to {swept.fgsm[best]:.2f} at ε = {best}" in report
+    assert f"down to {swept.fgsm_reversed[best]:.2f}" in report
+    alone = thetas.query("sets == 'strong' and j > 0").groupby("threat").accuracy.mean()
+    assert f"score {alone.fgsm:.2f} under attack and {alone.clean:.2f}" in report
+    along = responses.query("sets == 'strong'").groupby("threat").response.mean().map("{:.2f}".format)
+    assert f"domain with {along.clean}, another domain with {along.unattacked}" in report
+    assert f"random swaps with {along.random} and the attack with {along.fgsm}" in report
+    means = robustness.pivot_table("accuracy", "defense", "threat").map("{:.3f}".format)
+    ours, twin = means.loc["learn2weight_strong"], means.loc["static_twin_strong"]
+    assert f"scores {ours.fgsm}, and its static twin {twin.fgsm}" in report
+    assert f"{ours.clean} against {twin.clean}" in report
 
 
 @pytest.mark.parametrize(("path", "most"), [("README.md", 750), ("docs/report.md", 2000)])
