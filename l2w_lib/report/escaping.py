@@ -12,7 +12,7 @@ LATEX |= {"[": "{[}", "]": "{]}", "*": "{*}"} | {mark: "\\" + mark for mark in "
 LATEX |= {"✓": r"$\surd$", "≥": r"$\geq$", "≤": r"$\leq$", "‖": r"$\|$", "→": r"$\to$", "…": r"\dots{}", "’": "'"}
 # What pdflatex sets with no package. Any other character is written as its code, and stays itself in the CSV.
 TYPESET = re.compile(r"(?![ÐÞðþ÷])[ -~À-ÿ]")
-FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+FORMULA = re.compile(r"(?!-[0-9]+\.[0-9]{3}\Z)\s*[=+\-@]|[\t\r]")  # a negative figure, as we print it, is none
 
 
 def latex(text: object) -> str:

@@ -18,6 +18,12 @@ def test_formulas_stay_text_and_numbers_stay_numbers():
     assert rows == [[f"'{text}", "-0.5"] for text in texts[:6]] + [["a=b", "-0.5"], ["two\rlines", "-0.5"]]
 
 
+def test_a_printed_tables_negative_figures_read_back_as_numbers():
+    table = pd.DataFrame({"text": ["-0.053+A1", "-0.053\n"], "gain": [-0.0531, -12.0]})
+    read = pd.read_csv(io.BytesIO(escaping.csv_bytes(tables.printable(table))))
+    assert read.to_dict("list") == {"text": ["'-0.053+A1", "'-0.053\n"], "gain": [-0.053, -12.0]}
+
+
 def test_markup_stays_text():
     assert "<script" not in swaps_html("<script> good", "<script> fine")
     assert swaps_html("a good <b>", "a fine <b>") == "a <del>good</del> <mark><b>fine</b></mark> &lt;b&gt;"
