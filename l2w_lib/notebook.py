@@ -61,9 +61,7 @@ class Run:
 
     def __post_init__(self) -> None:
         figures.use_style()
-        warnings.filterwarnings(
-            "ignore", "IProgress not found"
-        )  # transformers would like widgets for its progress bars
+        warnings.filterwarnings("ignore", "IProgress not found")  # transformers' progress bars ask for widgets
 
     def _write(self, files: Mapping[str, bytes | Path], model: str | None = None) -> None:
         """Under `l2w` they wait in its stage."""
