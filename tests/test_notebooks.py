@@ -113,10 +113,11 @@ def test_the_report_repeats_the_gains_and_the_share_of_changed_meaning():
 
 
 def test_the_report_repeats_why_it_works():
-    strength, thetas, responses, robustness = (
+    strength, thetas, responses, robustness, readings = tables = [
         pd.read_csv(ROOT / f"outputs/paper/tables/{name}.csv")
-        for name in ("strength", "thetas", "responses", "robustness")
-    )
+        for name in ("strength", "thetas", "responses", "robustness", "readings")
+    ]
+    assert all(table.seed.nunique() == 3 and (table.data == "real").all() for table in tables)
     report = prose("docs/report.md")
     swept = strength[strength.defense == "learn2weight_strong"].pivot_table("accuracy", "epsilon", "threat")
     best = swept.fgsm.idxmax()
@@ -131,6 +132,10 @@ def test_the_report_repeats_why_it_works():
     ours, twin = means.loc["learn2weight_strong"], means.loc["static_twin_strong"]
     assert f"scores {ours.fgsm}, and its static twin {twin.fgsm}" in report
     assert f"{ours.clean} against {twin.clean}" in report
+    tried = readings[readings.defense == "learn2weight_strong"].groupby("reading").mean(numeric_only=True)
+    assert len(tried) == 4
+    for row in tried.itertuples():
+        assert f"{row.balanced_accuracy:.2f} and {row.balanced_reversed:.2f}" in report
 
 
 @pytest.mark.parametrize(("path", "most"), [("README.md", 750), ("docs/report.md", 2000)])
