@@ -11,6 +11,7 @@ from notebook_code import defined_in
 
 from l2w_lib.intervals import Interval
 from l2w_lib.settings import TUNED, Settings
+from l2w_lib.study.claims import whole_claim
 
 ROOT = Path(__file__).parent.parent
 SOURCES = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -78,6 +79,8 @@ def test_the_reference_run_has_every_cell_and_the_report_repeats_it():
     seventh = r"Claim 7\*\* is \*\*([\w ]+)\*\* on near sets, and \*\*([\w ]+)\*\*"
     near, strong = re.search(seventh, prose("outputs/paper/08_why_it_works.ipynb")).groups()
     verdicts[7] = f"{near} on near sets, {strong} on strong"
+    for number in (2, 3, 8, 9, 10):
+        verdicts[number] = whole_claim(pd.read_csv(ROOT / f"outputs/paper/tables/formatted/claim_{number}.csv").verdict)
     for number, verdict in verdicts.items():
         assert re.search(rf"\| {number} \|[^|]*\| {verdict} \|", report)
 
@@ -136,6 +139,31 @@ def test_the_report_repeats_why_it_works():
     assert len(tried) == 4
     for row in tried.itertuples():
         assert f"{row.balanced_accuracy:.2f} and {row.balanced_reversed:.2f}" in report
+
+
+def test_the_report_repeats_the_theory():
+    pairs, views, appendix = (
+        pd.read_csv(ROOT / f"outputs/paper/tables/{name}.csv") for name in ("theory", "claim_3_views", "appendix")
+    )
+    assert len(pairs) == 182 * 3
+    report = prose("docs/report.md")
+    holding = views.query("quantity == 'error after the attack' and low > 0 and p < 0.05").measured
+    assert len(holding) == 5
+    assert f"five measures of six, with rank correlations from {holding.min():.2f} to {holding.max():.2f}" in report
+    close = pairs.groupby(["target", "attack"]).transfer_loss.mean() <= 0.1
+    assert f"{close.mean():.0%} of pairs lie within 0.1" in report
+    near, far = appendix[appendix.statement.str.startswith("Theorem 2")].verdict
+    assert (near, far) == ("reproduced", "not reproduced")
+    assert "Theorem 2 holds in part" in report
+
+
+def test_the_grid_agrees_with_table_2():
+    paper, grid = (
+        pd.read_csv(ROOT / f"outputs/{run}/tables/table2.csv", index_col=["target", "attack", "seed"])
+        for run in ("paper", "grid")
+    )
+    assert len(grid) == 182 * 3
+    pd.testing.assert_frame_equal(grid.loc[paper.index], paper)
 
 
 @pytest.mark.parametrize(("path", "most"), [("README.md", 750), ("docs/report.md", 2000)])
