@@ -79,7 +79,7 @@ def test_the_reference_run_has_every_cell_and_the_report_repeats_it():
     seventh = r"Claim 7\*\* is \*\*([\w ]+)\*\* on near sets, and \*\*([\w ]+)\*\*"
     near, strong = re.search(seventh, prose("outputs/paper/08_why_it_works.ipynb")).groups()
     verdicts[7] = f"{near} on near sets, {strong} on strong"
-    for number in (2, 3, 8, 9, 10):
+    for number in (2, 3, 4, 8, 9, 10):
         verdicts[number] = whole_claim(pd.read_csv(ROOT / f"outputs/paper/tables/formatted/claim_{number}.csv").verdict)
     for number, verdict in verdicts.items():
         assert re.search(rf"\| {number} \|[^|]*\| {verdict} \|", report)
