@@ -95,7 +95,8 @@ class Run:
     ) -> None:
         """Write `table` as CSV to `tables/formatted/`, and as LaTeX in the layout `shown`."""
         shown = table if shown is None else shown
-        csv = escaping.csv_bytes(self._marked(tables.printable(table)))
+        numbers = tables.printable(table.select_dtypes("float").reset_index(drop=True)).columns
+        csv = escaping.csv_bytes(self._marked(tables.printable(table)), numbers)
         tex = tables.as_latex(tables.for_reading(shown), self._caption(caption), name, tables.best_cells(shown, best))
         self._write({f"tables/formatted/{name}.csv": csv, f"tables/formatted/{name}.tex": tex.encode()})
 

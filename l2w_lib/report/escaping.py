@@ -2,6 +2,7 @@
 
 import re
 import string
+from collections.abc import Iterable
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ LATEX |= {"[": "{[}", "]": "{]}", "*": "{*}"} | {mark: "\\" + mark for mark in "
 LATEX |= {"✓": r"$\surd$", "≥": r"$\geq$", "≤": r"$\leq$", "‖": r"$\|$", "→": r"$\to$", "…": r"\dots{}", "’": "'"}
 # What pdflatex sets with no package. Any other character is written as its code, and stays itself in the CSV.
 TYPESET = re.compile(r"(?![ÐÞðþ÷])[ -~À-ÿ]")
-FORMULA = re.compile(r"(?!-[0-9]+\.[0-9]{3}\Z)\s*[=+\-@]|[\t\r]")  # a negative figure, as we print it, is none
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
 def latex(text: object) -> str:
@@ -34,7 +35,8 @@ def spreadsheet(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 
-def csv_bytes(table: pd.DataFrame) -> bytes:
-    texts = table.select_dtypes(exclude=["number", "bool"])
+def csv_bytes(table: pd.DataFrame, figures: Iterable[str] = ()) -> bytes:
+    """`figures` names the columns of numbers that are printed already, and so look like text."""
+    texts = table.select_dtypes(exclude=["number", "bool"]).drop(columns=list(figures), errors="ignore")
     guarded = table.assign(**{column: texts[column].map(spreadsheet) for column in texts})
     return guarded.to_csv(index=False, float_format="%.10g", lineterminator="\r\n").encode(errors="replace")

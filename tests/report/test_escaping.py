@@ -6,9 +6,10 @@ import pandas as pd
 from bs4 import BeautifulSoup
 
 from l2w_lib import notebook
+from l2w_lib.notebook import Run
 from l2w_lib.report import escaping, tables
 from l2w_lib.report.highlight import steps_html, swaps_html
-from l2w_lib.settings import Settings
+from l2w_lib.settings import Settings, load_settings
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers():
@@ -18,10 +19,13 @@ def test_formulas_stay_text_and_numbers_stay_numbers():
     assert rows == [[f"'{text}", "-0.5"] for text in texts[:6]] + [["a=b", "-0.5"], ["two\rlines", "-0.5"]]
 
 
-def test_a_printed_tables_negative_figures_read_back_as_numbers():
-    table = pd.DataFrame({"text": ["-0.053+A1", "-0.053\n"], "gain": [-0.0531, -12.0]})
-    read = pd.read_csv(io.BytesIO(escaping.csv_bytes(tables.printable(table))))
-    assert read.to_dict("list") == {"text": ["'-0.053+A1", "'-0.053\n"], "gain": [-0.053, -12.0]}
+def test_a_printed_tables_negative_figures_read_back_as_numbers(tmp_path):
+    texts = ["-0.053+A1", "-0.053\n", "-1.500"]
+    table = pd.DataFrame({"text": texts, "mean_gain": [-0.0531, -12.0, 0.5]})
+    Run(load_settings("demo"), tmp_path, synthetic=True).export("gains", table, "Gains")
+    read = pd.read_csv(tmp_path / "tables/formatted/gains.csv")
+    assert read["text"].tolist() == [f"'{text}" for text in texts]
+    assert read["mean gain"].tolist() == [-0.053, -12.0, 0.5]
 
 
 def test_markup_stays_text():
