@@ -76,9 +76,8 @@ def test_the_reference_run_has_every_cell_and_the_report_repeats_it():
     verdicts |= {
         number: f"{both[number, 'near']} on near sets, {both[number, 'strong']} on strong" for number in (5, 6)
     }
-    seventh = r"Claim 7\*\* is \*\*([\w ]+)\*\* on near sets, and \*\*([\w ]+)\*\*"
-    near, strong = re.search(seventh, prose("outputs/paper/08_why_it_works.ipynb")).groups()
-    verdicts[7] = f"{near} on near sets, {strong} on strong"
+    seventh = pd.read_csv(ROOT / "outputs/paper/tables/formatted/claim_7.csv").groupby("sets").verdict.agg(whole_claim)
+    verdicts[7] = f"{seventh.near} on near sets, {seventh.strong} on strong"
     for number in (2, 3, 4, 8, 9, 10):
         verdicts[number] = whole_claim(pd.read_csv(ROOT / f"outputs/paper/tables/formatted/claim_{number}.csv").verdict)
     for number, verdict in verdicts.items():
