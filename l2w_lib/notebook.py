@@ -160,6 +160,6 @@ def start(namespace: Mapping[str, Any]) -> Run:
         sentences.append(f"Changed from the profile: {', '.join(changes)}.")
     say(" ".join([*sentences, f"Tables and figures go to {run.place}."]))
     if files := list(kept.files(s)):
-        which = "are read as they are" if s.redraw else "are read where their settings, data and code are this run's"
-        say(f"The outcomes in `{s.seeds_folder}` {which}. {measured_by(files)}")
+        which = f"as they are. {measured_by(files)}" if s.redraw else "if their settings, data and code are this run's."
+        say(f"The outcomes in `{s.seeds_folder}` are read {which}")
     return run

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from notebook_code import defined_in
 
-from l2w_lib import InputError
+from l2w_lib import InputError, notebook
 from l2w_lib.settings import load_settings
 from l2w_lib.steps import kept
 from l2w_lib.steps.step import Call
@@ -89,6 +89,18 @@ def test_a_redrawn_run_reads_other_code_but_pools_nothing_with_it(small, monkeyp
     for changes in ({"seeds": [0, 1]}, {"epsilon": 0.2}):
         with pytest.raises(InputError, match="holds no outcomes of scored"):
             accuracies(small.replace(redraw=True, **changes))
+
+
+@pytest.mark.parametrize("redraw", [True, False])
+def test_only_a_redraw_credits_the_commit_that_measured(redraw, small, monkeypatch):
+    elsewhen = kept.provenance() | {"commit": "abcdef0123"}
+    monkeypatch.setattr(kept, "provenance", lambda: elsewhen)
+    kept.keep(small, "scored", (), {}, 0)
+    said = []
+    monkeypatch.setattr(notebook, "say", said.append)
+    notebook.start({"seeds_folder": small.seeds_folder, "redraw": redraw})
+    assert "are read" in said[-1]
+    assert ("commit abcdef0," in said[-1]) == redraw
 
 
 def test_a_damaged_file_is_refused_and_kept(small, tmp_path):
