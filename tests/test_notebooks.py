@@ -102,6 +102,15 @@ def test_the_readme_repeats_the_headline_with_its_catch():
     assert f"it scores {fooled} on strong sets" in prose("docs/report.md")
 
 
+def test_the_report_repeats_table_4():
+    means = pd.read_csv(ROOT / "outputs/paper/tables/table4.csv").groupby("architecture").mean(numeric_only=True)
+    ours, none = (means[column].map("{:.2f}".format) for column in ("after_defense_strong", "after_attack"))
+    report = prose("docs/report.md")
+    assert f"scores {ours.lstm} against an LSTM and {ours.logreg} against logistic regression" in report
+    assert f"{ours.cnn} against a CNN and {ours.bert} against BERT" in report
+    assert f"those are {none.lstm}, {none.logreg}, {none.cnn} and {none.bert}." in report
+
+
 def test_the_report_repeats_the_gains_and_the_share_of_changed_meaning():
     report = prose("docs/report.md")
     claims = pd.read_csv(ROOT / "outputs/paper/tables/claims_5_and_6.csv")
