@@ -11,7 +11,6 @@ from notebook_code import defined_in
 
 from l2w_lib.intervals import Interval
 from l2w_lib.settings import TUNED, Settings
-from l2w_lib.study.claims import whole_claim
 
 ROOT = Path(__file__).parent.parent
 SOURCES = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -61,9 +60,7 @@ def spread(table, column):
 
 
 def test_the_reference_run_has_every_cell_and_the_report_repeats_it():
-    table2, table3, table4, claims = (
-        pd.read_csv(ROOT / f"outputs/paper/tables/{name}.csv") for name in ("table2", "table3", "table4", "claims")
-    )
+    table2, table3, table4 = (pd.read_csv(ROOT / f"outputs/paper/tables/table{number}.csv") for number in (2, 3, 4))
     assert [len(table2), len(table3), len(table4)] == [9 * 3, 6 * 7 * 3, 9 * (4 * 3 + 1)]
     assert all(table.notna().all(axis=None) and (table.data == "real").all() for table in (table2, table3, table4))
     readme, report = prose("README.md"), prose("docs/report.md")
@@ -71,17 +68,23 @@ def test_the_reference_run_has_every_cell_and_the_report_repeats_it():
         assert spread(table2, column) in report
     before, after, control = (f"{table2[name].mean():.0%}" for name in ("original", "after_attack", "random_control"))
     assert f"from {before} right to {after}. As many random changes leave it at {control}" in readme
-    verdicts = claims.groupby("claim").verdict.last().to_dict()
-    both = pd.read_csv(ROOT / "outputs/paper/tables/claims_5_and_6.csv").groupby(["claim", "sets"]).verdict.last()
-    verdicts |= {
-        number: f"{both[number, 'near']} on near sets, {both[number, 'strong']} on strong" for number in (5, 6)
-    }
-    seventh = pd.read_csv(ROOT / "outputs/paper/tables/formatted/claim_7.csv").groupby("sets").verdict.agg(whole_claim)
-    verdicts[7] = f"{seventh.near} on near sets, {seventh.strong} on strong"
-    for number in (2, 3, 4, 8, 9, 10):
-        verdicts[number] = whole_claim(pd.read_csv(ROOT / f"outputs/paper/tables/formatted/claim_{number}.csv").verdict)
-    for number, verdict in verdicts.items():
-        assert re.search(rf"\| {number} \|[^|]*\| {verdict} \|", report)
+
+
+def test_the_report_repeats_the_verdicts():
+    claims = pd.read_csv(ROOT / "outputs/paper/tables/claims.csv", keep_default_na=False)
+    assert claims.claim.nunique() == 10
+    for number, rows in claims.groupby("claim"):
+        found = rows.groupby("sets").verdict.last()
+        verdict = found.item() if len(found) == 1 else f"{found.near} on near sets, {found.strong} on strong"
+        assert re.search(rf"\| {number} \|[^|]*\| {verdict} \|", prose("docs/report.md"))
+
+
+@pytest.mark.parametrize("name", [f"claim_{number}" for number in (1, 2, 3, 4, 7, 8, 9, 10)] + ["claims_5_and_6"])
+def test_notebook_10_agrees_with_the_notebook_that_shows_a_claim(name):
+    own, every = (
+        pd.read_csv(ROOT / f"outputs/paper/tables/formatted/{one}.csv", dtype=str) for one in (name, "claims")
+    )
+    assert 0 < len(own) == len(own.merge(every))
 
 
 def test_the_readme_repeats_the_headline_with_its_catch():
