@@ -14,7 +14,7 @@ quick paper grid pretrained: $(READY)
 # Tables and figures from the committed outcomes. Only the two models behind Table 1's examples are trained.
 redraw: $(READY)
 	$(BIN)/l2w run paper --only 02 --only 05 --only 06 --out outputs/runs/redraw \
-		--set seeds=0,1,2 --set seeds_folder=outputs/paper/seeds --set redraw=true
+		--set seeds_folder=outputs/paper/seeds --set redraw=true
 
 test: export OMP_NUM_THREADS = 1
 test: $(READY)

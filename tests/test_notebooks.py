@@ -61,7 +61,7 @@ def spread(table, column):
 
 def test_the_reference_run_has_every_cell_and_the_report_repeats_it():
     table2, table3, table4 = (pd.read_csv(ROOT / f"outputs/paper/tables/table{number}.csv") for number in (2, 3, 4))
-    assert [len(table2), len(table3), len(table4)] == [9 * 3, 6 * 7 * 3, 9 * (4 * 3 + 1)]
+    assert [len(table2), len(table3), len(table4)] == [9 * 10, 6 * 7 * 10, 9 * (4 * 3 + 1)]
     assert all(table.notna().all(axis=None) and (table.data == "real").all() for table in (table2, table3, table4))
     readme, report = prose("README.md"), prose("docs/report.md")
     for column in ("original", "after_attack", "stops_at_success", "random_control"):
@@ -116,8 +116,10 @@ def test_the_report_repeats_table_4():
 
 def test_the_report_repeats_the_gains_and_the_share_of_changed_meaning():
     report = prose("docs/report.md")
-    claims = pd.read_csv(ROOT / "outputs/paper/tables/claims_5_and_6.csv")
-    for row in claims[claims.part.str.match(r"learn2weight\w* . none")].itertuples():
+    claims = pd.read_csv(ROOT / "outputs/paper/tables/claims.csv")
+    quoted = claims[claims.part.str.match(r"learn2weight\w* . none(, clean)?$|intra-attack")]
+    assert len(quoted) == 5
+    for row in quoted.itertuples():
         assert format(Interval(row.measured, row.low, row.high)) in report
     judged = pd.read_csv(ROOT / "outputs/pretrained/tables/stranger_validity.csv").set_index("threat")
     before, after = judged.judged_accuracy[["unattacked", "fgsm_whole"]]
@@ -174,7 +176,9 @@ def test_the_grid_agrees_with_table_2():
         for run in ("paper", "grid")
     )
     assert len(grid) == 182 * 3
-    pd.testing.assert_frame_equal(grid.loc[paper.index], paper)
+    shared = paper.query("seed < 3")
+    assert len(shared) == 9 * 3
+    pd.testing.assert_frame_equal(grid.loc[shared.index], shared)
 
 
 @pytest.mark.parametrize(("path", "most"), [("README.md", 750), ("docs/report.md", 2000)])
