@@ -28,9 +28,9 @@ def cache_folder() -> Path:
 
 
 def bundled(name: str) -> Path:
-    """The `notebooks` or `params` folder: inside the package when installed, beside it in a checkout."""
+    """A file or folder that we ship: inside the package when installed, beside it in a checkout."""
     inside = Path(__file__).parent / name
-    return inside if inside.is_dir() else Path(__file__).parent.parent / name
+    return inside if inside.exists() else Path(__file__).parent.parent / name
 
 
 def _stamp(where: str | Path) -> tuple[object, ...]:
