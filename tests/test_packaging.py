@@ -7,10 +7,13 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from l2w_lib import files
 from l2w_tools.cli import main
 
 ROOT = Path(__file__).parent.parent
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+PROJECT = PYPROJECT["project"]
+SHIPPED = PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
 COLAB = {"torch": "2.11.0", "pandas": "2.2.2", "numpy": "2.0.2", "ipykernel": "6.17.1", "psutil": "5.9.5"}
 
 
@@ -31,3 +34,16 @@ def test_the_version_is_printed(capsys):
 def test_the_benchmarks_can_be_imported():
     modules = "benchmarks.run, benchmarks.repair, benchmarks.strong_sets"
     subprocess.run([sys.executable, "-c", f"import {modules}"], cwd=ROOT, check=True)
+
+
+@pytest.mark.parametrize(("name", "place"), SHIPPED.items())
+def test_what_the_wheel_ships_is_found_in_a_clone_and_when_installed(name, place, tmp_path, monkeypatch):
+    assert files.bundled(name).samefile(ROOT / name)
+    installed = tmp_path / place
+    installed.parent.mkdir(parents=True)
+    if (ROOT / name).is_dir():
+        installed.mkdir()
+    else:
+        installed.touch()
+    monkeypatch.setattr(files, "__file__", str(tmp_path / "l2w_lib/files.py"))
+    assert files.bundled(name) == installed
