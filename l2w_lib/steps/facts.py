@@ -39,7 +39,7 @@ LIBRARIES = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getuser
 
 
 MODEL_SETTINGS = ("base", "bert_checkpoint", "masked_lm", "language_model", "judges")
-OF_CODE = ("step ", "code ", "model ")  # how the facts begin that a redrawn run does not compare
+OF_MEANS = ("step ", "code ", "model ", "device")  # how the facts begin that a redrawn run does not compare
 
 
 @functools.cache
@@ -210,7 +210,7 @@ def fact(s: Settings, name: str) -> str:
 
 def still_true(s: Settings, facts: dict[str, str]) -> bool:
     """Settings come first, since a model or file that this run does not name should not be fetched."""
-    in_order = sorted(facts, key=lambda name: name.startswith(OF_CODE) or name in ("advglue", "synonym_table"))
+    in_order = sorted(facts, key=lambda name: name.startswith(OF_MEANS) or name in ("advglue", "synonym_table"))
     return all(fact(s, name) == facts[name] for name in in_order)
 
 

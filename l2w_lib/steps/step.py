@@ -26,7 +26,7 @@ from l2w_lib.settings import Settings
 from l2w_lib.steps import kept, workers
 from l2w_lib.steps.arithmetic import capped
 from l2w_lib.steps.cache import Entry, Slot
-from l2w_lib.steps.facts import CELL, OF_CODE, Recording, cell_digest, code_digest, still_true
+from l2w_lib.steps.facts import CELL, OF_MEANS, Recording, cell_digest, code_digest, still_true
 
 T = TypeVar("T")
 Models = Literal["small", "base", "large"]  # what a step works with; `base` is large if the base is pretrained
@@ -140,11 +140,11 @@ class Call(NamedTuple):
         return facts.get(OWN_CODE) == self.code and still_true(self.s, others)
 
     def _redrawn(self) -> Entry:
-        """Whatever code measured it. A missing one is refused, since measuring it would pool old and new."""
+        """Whatever code and device measured it. A missing one is refused, since measuring it would pool old and new."""
         entries = {
             pickle.dumps(value): found.facts
             for found, value in kept.candidates(self.s, self.step.name, self.flat)
-            if still_true(self.s, {name: was for name, was in found.facts.items() if not name.startswith(OF_CODE)})
+            if still_true(self.s, {name: was for name, was in found.facts.items() if not name.startswith(OF_MEANS)})
         }
         if len(entries) != 1:
             raise InputError(

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from notebook_code import defined_in
 
 from l2w_lib import InputError, notebook
@@ -89,6 +90,18 @@ def test_a_redrawn_run_reads_other_code_but_pools_nothing_with_it(small, monkeyp
     for changes in ({"seeds": [0, 1]}, {"epsilon": 0.2}):
         with pytest.raises(InputError, match="holds no outcomes of scored"):
             accuracies(small.replace(redraw=True, **changes))
+
+
+def test_a_machine_with_a_gpu_redraws_what_one_without_measured(small, monkeypatch, elsewhere):
+    small = small.replace(device="auto")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    before = accuracies(small)
+    elsewhere()
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr("l2w_lib.models.base._works", lambda name: True)
+    pd.testing.assert_frame_equal(accuracies(small.replace(redraw=True)), before)
+    with pytest.raises(pytest.fail.Exception, match="was measured"):
+        accuracies(small)
 
 
 @pytest.mark.parametrize("redraw", [True, False])
