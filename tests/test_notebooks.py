@@ -202,14 +202,24 @@ def test_the_pretrained_run_has_every_cell_and_the_report_repeats_it():
     assert (table.groupby(["base", "defense", "threat"]).size() == 2 * 3).all()
     means = table.pivot_table("accuracy", ["base", "defense"], "threat")
     means["strangers"] = means[["synonyms", "masked_lm", "typos", "lookalikes"]].mean(axis=1)
-    quoted = [
-        means.strangers["intfloat/e5-small-v2", "none"],
-        *means.loc[("lstm", "none"), ["strangers", "fgsm"]],
-        *means.loc[("lstm", "learn2weight_plus"), ["strangers", "fgsm", "unattacked", "fgsm_reversed"]],
-    ]
+    modern = means.strangers["intfloat/e5-small-v2", "none"]
+    small, plus = means.strangers["lstm"][["none", "learn2weight_plus"]]
+    assert f"{plus:.3f}, the undefended LSTM {small:.3f}, and `e5-small-v2` {modern:.3f}" in prose("docs/report.md")
+    assert f"{modern:.0%}, where the small classifier has {small:.0%}" in prose("README.md")
+
+
+def test_the_report_repeats_the_case_study():
+    table = pd.read_csv(ROOT / "outputs/pretrained/tables/plus.csv")
+    assert (table.data == "real").all()
+    assert (table.groupby(["defense", "threat"]).size() == 2 * 3).all()
+    means = table.pivot_table("accuracy", "defense", "threat").map("{:.3f}".format)
+    ours, trained = means.loc["learn2weight_plus"], means.loc["adversarial_training"]
     report = prose("docs/report.md")
-    assert [f"{figure:.3f}" for figure in quoted if f"{figure:.3f}" not in report] == []
-    assert f"{quoted[0]:.0%}, where the small classifier has {quoted[1]:.0%}" in prose("README.md")
+    assert f"it scores {ours.fgsm} under the attack" in report
+    assert f"its static twin {means.fgsm.static_twin_plus}, and no defense {means.fgsm['none']}" in report
+    assert f"from {ours.unattacked} to {ours.fgsm_reversed}, and random ones to {ours.random}" in report
+    assert f"scores {trained.fgsm} there" in report
+    assert f"from {trained.unattacked} to {trained.fgsm_reversed}" in report
 
 
 def test_the_manual_repeats_the_run_of_the_strangers():
