@@ -201,11 +201,20 @@ def test_the_pretrained_run_has_every_cell_and_the_report_repeats_it():
     assert (table.data == "real").all()
     assert (table.groupby(["base", "defense", "threat"]).size() == 2 * 3).all()
     means = table.pivot_table("accuracy", ["base", "defense"], "threat")
-    means["strangers"] = means[["synonyms", "masked_lm", "typos", "lookalikes"]].mean(axis=1)
+    means["strangers"] = means[["synonyms", "masked_lm", "typos", "lookalikes", "disguises"]].mean(axis=1)
     modern = means.strangers["intfloat/e5-small-v2", "none"]
     small, plus = means.strangers["lstm"][["none", "learn2weight_plus"]]
     assert f"{plus:.3f}, the undefended LSTM {small:.3f}, and `e5-small-v2` {modern:.3f}" in prose("docs/report.md")
     assert f"{modern:.0%}, where the small classifier has {small:.0%}" in prose("README.md")
+
+
+@pytest.mark.parametrize(("name", "rows"), [("plus", 210), ("hardening", 288)])
+def test_notebooks_11_and_13_agree_with_notebook_12(name, rows):
+    strangers, other = (pd.read_csv(ROOT / f"outputs/pretrained/tables/{table}.csv") for table in ("strangers", name))
+    other = other.assign(base=other.get("base", "lstm")).replace({"defense": {"repair, tune": "hardened"}})
+    both = strangers.merge(other, on=["base", "target", "attack", "seed", "defense", "threat"])
+    assert len(both) == rows
+    assert both.accuracy_x.tolist() == both.accuracy_y.tolist()
 
 
 def test_the_report_repeats_the_case_study():
@@ -234,9 +243,12 @@ def test_the_manual_repeats_the_run_of_the_strangers():
             for defense in ("none", "learn2weight", "hardened")
         ]
         assert f"| {' | '.join([*plain, *strangers])} |" in manual
-    clear = won[(won.figure == "won_back") & (won.threat == "all strangers") & (won.low > 0)]
-    assert set(clear.defense) == {"hardened"}
-    assert "Only hardening wins back" in manual
+    others = won[(won.figure == "won_back") & (won.threat == "all strangers") & (won.defense != "hardened")]
+    [clear] = others[others.low > 0].itertuples()
+    assert (clear.defense, clear.base.partition("/")[0]) == ("learn2weight", "distilbert")
+    assert f"Of the other {len(others)} rows of defenses, only Learn2Weight on DistilBERT" in manual
+    own, strange = (found["lstm", "adversarial_training", threat].measured for threat in ("fgsm", "all strangers"))
+    assert f"{own:.3f} under the attack that it trains against, and {strange:.3f} under the strangers" in manual
 
 
 def test_the_manual_repeats_the_run_of_hardening():
