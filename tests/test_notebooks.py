@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from notebook_code import defined_in
 
+from l2w_lib import registry
 from l2w_lib.intervals import Interval
 from l2w_lib.settings import TUNED, Settings
 
@@ -201,7 +202,7 @@ def test_the_pretrained_run_has_every_cell_and_the_report_repeats_it():
     assert (table.data == "real").all()
     assert (table.groupby(["base", "defense", "threat"]).size() == 2 * 3).all()
     means = table.pivot_table("accuracy", ["base", "defense"], "threat")
-    means["strangers"] = means[["synonyms", "masked_lm", "typos", "lookalikes", "disguises"]].mean(axis=1)
+    means["strangers"] = means[list(registry.SOURCES)].mean(axis=1)
     modern = means.strangers["intfloat/e5-small-v2", "none"]
     small, plus = means.strangers["lstm"][["none", "learn2weight_plus"]]
     assert f"{plus:.3f}, the undefended LSTM {small:.3f}, and `e5-small-v2` {modern:.3f}" in prose("docs/report.md")
@@ -243,6 +244,8 @@ def test_the_manual_repeats_the_run_of_the_strangers():
             for defense in ("none", "learn2weight", "hardened")
         ]
         assert f"| {' | '.join([*plain, *strangers])} |" in manual
+    assert all(found[base, "hardened", "all strangers"].low > 0 for base in table.base.unique())
+    assert "Only hardening wins back much" in manual
     others = won[(won.figure == "won_back") & (won.threat == "all strangers") & (won.defense != "hardened")]
     [clear] = others[others.low > 0].itertuples()
     assert (clear.defense, clear.base.partition("/")[0]) == ("learn2weight", "distilbert")
