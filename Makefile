@@ -11,7 +11,7 @@ run: $(READY)
 quick paper grid pretrained: $(READY)
 	$(BIN)/l2w run $@
 
-# Tables and figures from the committed outcomes. Nothing is trained.
+# Tables and figures from the stored predictions. Nothing is trained.
 redraw: $(READY)
 	$(BIN)/l2w run paper --only 02 --only 05 --only 06 --out outputs/runs/redraw \
 		--set seeds_folder=outputs/paper/seeds --set redraw=true

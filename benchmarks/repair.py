@@ -1,4 +1,4 @@
-"""What `TextRepair` wins back for a TF-IDF pipeline, and what it does to honest text. It writes outputs/repair.csv.
+"""What `TextRepair` recovers for a TF-IDF pipeline, and what it does to clean text. It writes outputs/repair.csv.
 
 With `--develop` it takes the texts that the repair's costs were chosen on, and writes nothing.
 """

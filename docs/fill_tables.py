@@ -10,10 +10,10 @@ from l2w_lib.report.tables import published, spread
 
 ROOT = Path(__file__).parents[1]
 TABLE2_ROWS = {
-    "original": "Own domain, unattacked",
+    "original": "Own domain, clean",
     "after_attack": "After the attack",
     "stops_at_success": "… if it stops once the substitute is fooled",
-    "random_control": "After as many random swaps (our control)",
+    "random_control": "After as many random substitutions (our control)",
 }
 TABLE3_ROWS = {
     "none": "No defense",
@@ -28,7 +28,7 @@ TABLE3_ROWS = {
     "learn2weight_plus": "Learn2Weight+, a word filter (ours)",
     "oracle": "An oracle that drops exactly the substituted words",
 }
-SETS = {"near": "near sets", "strong": "strong", "blind": "label-blind (ours)"}
+SETS = {"near": "near sets", "strong": "strong sets", "blind": "label-blind sets (ours)"}
 
 
 def measured(name: str) -> pd.DataFrame:
@@ -36,7 +36,7 @@ def measured(name: str) -> pd.DataFrame:
 
 
 def over_seeds(table: pd.DataFrame, column: str) -> str:
-    return spread(table.groupby("seed")[column].mean())
+    return spread(table.groupby("seed")[column].mean()).replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def table2(rows: list[list[str]]) -> Iterator[list[str]]:
@@ -64,14 +64,14 @@ def verdicts(rows: list[list[str]]) -> Iterator[list[str]]:
     for number, claim, _, comment in rows:
         found = last[int(number)]
         each = (f"{found[sets]} on {title}" for sets, title in SETS.items() if sets in found)
-        verdict = found.item() if len(found) == 1 else ", ".join(each)
+        verdict = found.item() if len(found) == 1 else "; ".join(each)
         yield [number, claim, verdict, comment]
 
 
 # Each table is known by the start of its header.
 TABLES = {
     "README.md": {"| Table 3 |": table3},
-    "docs/report.md": {"| Table 2,": table2, "| | Claim |": verdicts, "| Three seeds |": no_leak},
+    "docs/report.md": {"| Table 2,": table2, "| | Claim |": verdicts, "| Table 3's pairs |": no_leak},
 }
 
 

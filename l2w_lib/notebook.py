@@ -212,12 +212,12 @@ def start(namespace: Mapping[str, Any], name: str = "notebook") -> Run:
     stored = outcomes.every_line(s)
     if stored and s.redraw:
         models = "If this page shows a model or its texts, that model is trained again."
-        say(f"The outcomes in `{s.seeds_folder}` are read as they are. {measured_by(stored)} {models}")
+        say(f"The predictions stored in `{s.seeds_folder}` are read as they are. {measured_by(stored)} {models}")
         earlier = [line.facts for line in stored if line.facts.keys() & retired.SETTINGS]
         if any(still_true(s, of_the_experiment(facts)) for facts in earlier):
             say(retired.EARLIER_PLUS)
     elif stored:
-        say(f"The outcomes in `{s.seeds_folder}` are read if their settings, data and code are this run's.")
+        say(f"The predictions stored in `{s.seeds_folder}` are read if their settings, data and code match.")
     if s.profile in ("paper", "grid", "pretrained") and not s.synthetic and not (stored and s.redraw):
         say(LONG_RUN.format(s.profile))
     return run

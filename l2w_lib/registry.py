@@ -37,7 +37,7 @@ DEFENSES = {
         "learn2weight": Entry("l2w_lib.defenses.learn2weight:Learn2WeightDefense", "Learn2Weight"),
         "mean_delta": Entry("l2w_lib.defenses.controls:MeanDelta", "Control: mean Δθ"),
         "shuffled_delta": Entry("l2w_lib.defenses.controls:Shuffled", "Control: shuffled Δθ"),
-        "static_twin": Entry("l2w_lib.defenses.controls:Twin", "Control: static twin", LSTM_ONLY),
+        "static_twin": Entry("l2w_lib.defenses.controls:Twin", "Control: static baseline", LSTM_ONLY),
     }
 )
 # No defenses themselves, but made once for all that need them.

@@ -102,7 +102,7 @@ class BertOptions(PrecisionOptions):
 
 class StepOptions(Options):
     epsilon: Share = setting(0.4, "ε: the largest share of words changed, and the step.")
-    stride: Share = setting(0.05, "Share of a review's words swapped between two gradients (at least one word).")
+    stride: Share = setting(0.05, "Share of a review's words replaced between two gradients (at least one word).")
 
 
 class SynonymOptions(Options):
@@ -113,7 +113,7 @@ class SwapOptions(SynonymOptions, StepOptions):
     candidates: str = setting(
         "neighbors", "`neighbors`, `synonyms`, `masked_lm`, `typos`, `lookalikes`, `disguises`, or your own."
     )
-    whole_budget: bool = setting(True, "Go on swapping after the substitute is fooled.")
+    whole_budget: bool = setting(True, "Go on substituting words after the substitute is fooled.")
 
 
 class PracticeOptions(SwapOptions):
@@ -122,9 +122,9 @@ class PracticeOptions(SwapOptions):
 
 class AttackOptions(SwapOptions, PrecisionOptions, TokenOptions):
     every_text: bool = setting(False, "Change at least one word of every text, however short or misjudged.")
-    protect_stop_words: bool = setting(False, "Never swap a stop word or a negation, in or out.")
+    protect_stop_words: bool = setting(False, "Never remove or insert a stop word or a negation.")
     min_similarity: Share | None = setting(None, "Least cosine between a word and its replacement.")
-    stranger_budget: Share = setting(0.15, "Share of words that a stranger changes, if ε allows as many.")
+    stranger_budget: Share = setting(0.15, "Share of words that an independent attacker changes, up to ε.")
 
 
 class SetOptions(Options):
@@ -277,8 +277,8 @@ class Settings(DataOptions, AttackerOptions, DefenderOptions):
     )
     export_adversarial: bool = setting(False, "Also write the splits and the attacked reviews, as a benchmark.")
     jobs: Count = setting(2, "Processes that work at once. Results do not depend on it.")
-    seeds_folder: str | None = setting(None, "Where each measured outcome is stored, and looked for first.")
-    redraw: bool = setting(False, "Read `seeds_folder` whatever code measured it, and add no outcome to it.")
+    seeds_folder: str | None = setting(None, "Where predictions are stored, and looked for before any training.")
+    redraw: bool = setting(False, "Read `seeds_folder` whatever code measured it, and add nothing to it.")
     portable: bool = setting(False, "Small models round alike on any x86-64 processor with AVX2, and take longer.")
     max_reviews: Count | None = setting(None, "Use a stratified sample of each domain.", ge=50)
     test_share: Share = setting(0.2, "Share of a domain held out for testing.", lt=1)

@@ -21,7 +21,7 @@ SHIELD_SHARE = 0.3  # as tuning chooses it
 
 
 class MaskedLMOptions(PrecisionOptions):
-    masked_lm: str = setting("google-bert/bert-base-uncased", "The model behind `masked_lm` swaps, or `stand-in`.")
+    masked_lm: str = setting("google-bert/bert-base-uncased", "The model of the `masked_lm` attack, or `stand-in`.")
 
 
 class ShieldingOptions(Options):
@@ -30,16 +30,16 @@ class ShieldingOptions(Options):
 
 
 class CleaningOptions(SynonymOptions, PrecisionOptions, TokenOptions):
-    repair: bool = setting(True, "Hardening undoes disguised and mistyped words.")
+    repair: bool = setting(True, "Hardening corrects obfuscated and mistyped words.")
     protect: tuple[str, ...] = setting((), "Words that hardening never changes.")
     restore: bool = setting(False, "Hardening puts back the synonym that a language model finds likelier.")
-    restore_in_context: bool = setting(True, "False weighs each word alone: the static twin, for the ablation.")
+    restore_in_context: bool = setting(True, "False scores each word without its context, as an ablation.")
     false_alarms: Share | None = setting(
         0.05, "Most clean texts that are flagged, as a share, with 95% confidence; null is none.", lt=1
     )
     language_model: str | None = setting(
         None,
-        "A masked language model that flags swapped words, or `stand-in`. Without one, `restore` takes DistilBERT.",
+        "A masked language model to flag substituted words, or `stand-in`. Without one, `restore` takes DistilBERT.",
     )
 
 

@@ -1,4 +1,4 @@
-# Pretrained targets, unfamiliar attackers and hardening, on real reviews, with three seeds.
+# Pretrained targets, independent attackers and hardening, on real reviews, with three seeds.
 profile: pretrained
 corpus: fdu-mtl
 notebooks: ["12", "13"]

@@ -24,9 +24,8 @@ def links(text):
 
 
 def anchors(path):
-    """GitHub ignores their letter case, which JupyterLab needs."""
-    titles = re.findall(r"^#+ (.*)", prose(path), re.MULTILINE)
-    return [re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles]
+    """Those that work in both places: JupyterLab keeps capitals and punctuation, and GitHub ignores only the case."""
+    return [title.replace(" ", "-") for title in re.findall(r"^#+ ([\w\- ]+)$", prose(path), re.MULTILINE)]
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.relative_to(ROOT).as_posix())
@@ -36,7 +35,15 @@ def test_every_link_leads_somewhere_in_the_project(page):
         target = (page.parent / name).resolve() if name else page
         assert target.exists(), link
         assert target.is_relative_to(ROOT.resolve()), link
-        assert not anchor or anchor.lower() in anchors(target), link
+        assert not anchor or anchor in anchors(target), link
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_a_mean_and_its_deviation_stay_on_one_line(page):
+    cells = nbformat.read(page, 4).cells if page.suffix == ".ipynb" else []
+    outputs = (output for cell in cells for output in cell.get("outputs", []))
+    tables = [output.get("data", {}).get("text/html", "") for output in outputs]
+    assert not re.search(r"\d ± \d", "".join([prose(page), *tables]))
 
 
 @pytest.mark.parametrize("at", range(len(SOURCES)))

@@ -33,9 +33,18 @@ def test_committed_outputs_hold_no_paths_or_warnings():
             assert not re.search(r"/(home|Users|tmp|root)/|site-packages", str(shown)), path
 
 
+@pytest.mark.parametrize("folder", ["notebooks", "outputs/paper"])
+@pytest.mark.parametrize("number", ["02", "05", "06"])
+def test_the_cell_that_is_computed_by_hand_is_the_one_in_the_table(folder, number):
+    [path] = (ROOT / folder).glob(f"{number}_*.ipynb")
+    shown = str([cell.outputs for cell in code_cells(path)])
+    [(by_hand, in_table)] = set(re.findall(r"These lines give (0\.\d+), and \S+ has (0\.\d+)", shown))
+    assert by_hand == in_table
+
+
 def test_the_committed_runs_have_every_cell():
     table2, table3, table4 = (pd.read_csv(ROOT / f"outputs/paper/tables/table{number}.csv") for number in (2, 3, 4))
-    assert [len(table2), len(table3), len(table4)] == [9 * 10, 6 * 7 * 10, 9 * (4 * 3 + 1)]
+    assert [len(table2), len(table3), len(table4)] == [9 * 10, 6 * 10 * 10, 9 * (4 * 3 + 1)]
     assert all(table.notna().all(axis=None) and (table.data == "real").all() for table in (table2, table3, table4))
     strangers = pd.read_csv(ROOT / "outputs/pretrained/tables/strangers.csv")
     assert (strangers.groupby(["base", "defense", "threat"]).size() == 2 * 3).all()
@@ -86,7 +95,7 @@ def test_the_label_blind_defaults_are_what_their_search_chose():
 def test_notebook_11_agrees_with_table_3():
     table3, own = (pd.read_csv(ROOT / f"outputs/paper/tables/{name}.csv") for name in ("table3", "no_leak"))
     both = table3.merge(own.query("threat == 'fgsm'"), on=["target", "attack", "seed", "defense"])
-    assert len(both) == 6 * 3 * 3
+    assert len(both) == 6 * 6 * 10
     assert both.accuracy_x.tolist() == both.accuracy_y.tolist()
 
 

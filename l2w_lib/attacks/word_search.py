@@ -127,7 +127,7 @@ def search_words(
 
 
 class PracticeFGSM(FGSM):
-    """FGSM that heeds its `source` where it is given only ids, as it is by a defender who practices."""
+    """FGSM that heeds its `source` where it is given only ids, as when a defender makes examples for training."""
 
     def __call__(
         self,

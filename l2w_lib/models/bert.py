@@ -69,6 +69,13 @@ def starting_bert(words: Lexicon, classes: int, s: BertOptions, seed: int) -> Be
     return model.to(device).eval()
 
 
+def restored_bert(words: Lexicon, learned: dict[str, np.ndarray], s: BertOptions, seed: int) -> Bert:
+    """The model that `train_bert` gave, from its `learned` weights."""
+    model = starting_bert(words, len(learned["head.bias"]), s, seed)
+    model.load_state_dict({name: torch.tensor(array) for name, array in learned.items()}, strict=False)
+    return model
+
+
 def train_bert(words: Lexicon, train: Reviews, s: BertOptions, seed: int) -> Bert:
     model = starting_bert(words, int(train.labels.max()) + 1, s, seed)
     train = train.head(s.bert_train_reviews)

@@ -102,7 +102,7 @@ def threat_model() -> Figure:
     boxes = [
         (0, 0, "A similar domain\n(say, DVD reviews)", ATTACKED),
         (1, 0, "Substitute\nf(θ′; x)", ATTACKED),
-        (2, 0, "A review, with words\nswapped to make the\nsubstitute wrong", ATTACKED),
+        (2, 0, "A review, with words\nreplaced to fool\nthe substitute", ATTACKED),
         (0, 1, "The defender's domain\n(say, book reviews)", DEFENDER),
         (2, 1, "Target\nf(θ; x)", DEFENDER),
         (3, 1, "Is it wrong too?", UNATTACKED),

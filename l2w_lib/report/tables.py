@@ -1,5 +1,6 @@
 """Tables for reading. Published figures enter here, for display, and nowhere else."""
 
+import re
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
@@ -112,7 +113,8 @@ def as_html(table: pd.DataFrame, markup: Sequence[str] = (), bold: np.ndarray | 
     prose = '<div align="left">{}</div>'.format  # JupyterLab sets every cell flush right
     safe = table.apply(lambda column: column.map(prose if column.name in markup else escape)).rename(columns=escape)
     with pd.option_context("display.max_colwidth", None):
-        return str(_in_bold(safe, bold, "<b>{}</b>").to_html(index=False, escape=False, border=0))
+        html = _in_bold(safe, bold, "<b>{}</b>").to_html(index=False, escape=False, border=0)
+    return re.sub(r"(?<=\d) ± (?=\d)", "&nbsp;±&nbsp;", html)  # a mean and its deviation stay on one line
 
 
 def as_text(table: pd.DataFrame, markup: Sequence[str] = ()) -> str:

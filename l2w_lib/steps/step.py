@@ -67,6 +67,10 @@ class Step(Generic[T]):
             caller.facts.update(entry.facts)
         return cast(T, entry.result())
 
+    def is_available(self, s: Settings, *arguments: Any) -> bool:
+        """False only in a redraw whose `seeds_folder` lacks this outcome."""
+        return not s.redraw or self.call(s, *arguments).redrawn() is not None
+
     def each(self, s: Settings, **values: Any) -> list[T]:
         """The result for every combination of the arguments, which are given by name: one value, or a list."""
         if set(values) != set(self.parameters):

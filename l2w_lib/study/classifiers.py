@@ -1,14 +1,13 @@
 """A domain's data, and the models that are trained on it from scratch."""
 
 import numpy as np
-import torch
 
 from l2w_lib.data import corpus
 from l2w_lib.data.lexicon import Lexicon
 from l2w_lib.data.splits import Split, sample, split, split_testing_short
 from l2w_lib.files import while_unchanged
 from l2w_lib.models.base import Packed, TextModel
-from l2w_lib.models.bert import starting_bert, train_bert
+from l2w_lib.models.bert import restored_bert, train_bert
 from l2w_lib.models.training import train_classifier
 from l2w_lib.seeding import derive
 from l2w_lib.settings import Settings
@@ -50,7 +49,4 @@ def classifier(s: Settings, domain: str, seed: int, architecture: str = "lstm") 
     """A domain's model. Its LSTM is the substitute when the domain attacks, and the usual base when it defends."""
     if architecture != "bert":
         return trained(s, domain, seed, architecture).unpack(lexicon(s), s.device)
-    learned = trained_bert(s, domain, seed)
-    model = starting_bert(lexicon(s), len(learned["head.bias"]), s, derive(domain, seed, "bert"))
-    model.load_state_dict({name: torch.tensor(array) for name, array in learned.items()}, strict=False)
-    return model
+    return restored_bert(lexicon(s), trained_bert(s, domain, seed), s, derive(domain, seed, "bert"))

@@ -10,9 +10,9 @@ from l2w_tools.audit.shares import paired, share
 TOLERANCE = 0.02  # of accuracy, that a candidate may lose on any one check
 CLEAN = "your clean texts"
 OTHERS = "your clean texts of the other classes"
-HURTING = "swaps that aim to hurt"
-HELPING = "swaps that aim to help"
-UNPRACTICED = "attacks that no defense trains on, pooled"
+HURTING = "adversarial substitutions"
+HELPING = "reversed substitutions"
+UNPRACTICED = "held-out attacks, pooled"
 
 
 def checks(audit: Audit, defense: str) -> dict[str, pd.DataFrame]:
@@ -30,11 +30,11 @@ def checks(audit: Audit, defense: str) -> dict[str, pd.DataFrame]:
     elif len(others := clean[clean["label"] != audit.inputs.evade]):
         found[OTHERS] = others
     if not audit.inputs.one_file:
-        found["their unperturbed texts"] = pooled("unperturbed")
+        found["the attacker's clean texts"] = pooled("unperturbed")
     attacks = [*threats.tried(audit.s), *([threats.READY] if audit.inputs.ready_made else [])]
     return {
         **found,
-        "random swaps": pooled("random"),
+        "random substitutions": pooled("random"),
         **{threats.method(threat): pooled(threat) for threat in attacks},
         HURTING: pooled(threats.HURTING),
         HELPING: pooled(threats.HELPING),
@@ -80,7 +80,7 @@ def objections(audit: Audit, defense: str) -> list[str]:
             f"it scores {accuracy(scored[HURTING]):.1%} on {HURTING} and only {accuracy(scored[HELPING]):.1%} on "
             f"{HELPING}, which is a sign of label leaking"
         )
-    del found[HELPING]  # a robust model is moved less by these swaps too, which is no loss
+    del found[HELPING]  # a robust model is moved less by these substitutions too, which is no loss
     losses = {title: change for title, change in found.items() if change.measured < -TOLERANCE and change.high < 0}
     return reasons + [f"it changes accuracy on {title} by {points(change)}" for title, change in losses.items()]
 

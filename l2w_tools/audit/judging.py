@@ -92,7 +92,8 @@ def doubts(audit: Audit) -> list[str]:
         )
     elif clean["low"] <= np.bincount(labels, weights).max():
         found.append(
-            "The classifier is not clearly better than always giving the commonest label, so there is little to attack."
+            "The classifier is not clearly better than always predicting the majority class, so there is little to "
+            "attack."
         )
     for name, attacker in audit.attackers.items():
         shifted = audit.results.query("attack == @name and threat == 'unperturbed'")
@@ -102,7 +103,7 @@ def doubts(audit: Audit) -> list[str]:
             )
         if attacker.accuracy < chance + 0.1:
             found.append(
-                f"The attacker's own model scores only {attacker.accuracy:.0%} on {name}, so the attack is weak."
+                f"The attacker's substitute scores only {attacker.accuracy:.0%} on {name}, so the attack is weak."
             )
         if skipped := int((attacker.shown[audit.s.attacks[0]]["status"] == "skipped").sum()):
             found.append(f"Scored {counted(skipped, 'text')} of {name} unchanged, for lack of a known word.")

@@ -35,7 +35,7 @@ EXPORTED = 1000  # attacked training texts from each attacker
 class Attacked:
     shown: dict[str, pd.DataFrame]  # for each threat: original, adversarial, label, words_changed
     on_validation: pd.DataFrame  # the target's validation texts under unpracticed attacks, for choosing a defense
-    accuracy: float  # of the substitute, at home
+    accuracy: float  # of the substitute, on its own domain
     on_training: pd.DataFrame  # the target's training texts, for a user who retrains
 
 

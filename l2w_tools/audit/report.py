@@ -26,11 +26,14 @@ from l2w_tools.audit.measuring import Audit
 from l2w_tools.beyond import display
 
 VERDICTS = {
-    "fooled": "Yes: someone with similar data can fool {}. This rests on an attack that keeps the meaning.",
-    "fooled_by_ready_made": "Yes: the ready-made attacks fool {}. This rests on your file, which we did not judge.",
-    "fooled_loosely": "Yes: someone with similar data can fool {}. This rests on a loose attack, which may change the "
-    "meaning.",
-    "hurt_by_any_swap": "Swapping words hurts {}, but no attack did clearly better than random swaps.",
+    "fooled": "Yes: someone with similar data can fool {}. The evidence is a black-box transfer attack that preserves "
+    "the meaning.",
+    "fooled_by_ready_made": "Yes: the ready-made attacks fool {}. The evidence is your file, whose texts we did not "
+    "check for a change of meaning.",
+    "fooled_loosely": "Yes: someone with similar data can fool {}. The evidence is an unconstrained black-box transfer "
+    "attack, which may change the meaning.",
+    "hurt_by_any_swap": "Word substitutions lower the accuracy of {}, but no attack did clearly better than random "
+    "substitutions.",
     "not_shown": "This test did not show that someone with similar data can fool {}.",
 }
 SEEN = (
@@ -81,7 +84,7 @@ def _lead(audit: Audit, defense: str, when: str = "") -> list[str]:
     if (row := _worst_case(audit, defense)) is None:
         return []
     before = row.before if audit.inputs.evade is None else 1 - row.before
-    against = "" if pd.isna(before) else f", against {before:.1%} unattacked"
+    against = "" if pd.isna(before) else f", against {before:.1%} before the attack"
     lead = f"**In the worst case{when}, {_outcome(audit, row, row.accuracy)}**{against} ({_whose(audit, row)})."
     if not audit.inputs.seen and (alarms := false_alarms(audit, defense)):
         lead += f" **False alarms: {alarms['rate']:.1%}** of your {alarms['n']} other texts."
@@ -92,19 +95,19 @@ def _each_kind(audit: Audit) -> list[str]:
     """The most harmful attack of each kind, side by side."""
     lines = []
     worst = telling(harm_table(audit)).drop_duplicates("kind")
-    for row in worst.sort_values("kind", key=lambda kinds: kinds.map(threats.KINDS.index)).itertuples():
+    for row in worst.sort_values("kind", key=lambda kinds: kinds.map(list(threats.KINDS).index)).itertuples():
         if row.seen:
             change = f"falls by **{points_lost(row)}** points"
         elif pd.isna(row.before):
             change = f"is **{row.accuracy:.1%}**"
         else:
-            change = f"goes from {row.before:.1%} to **{row.accuracy:.1%}**, a loss of {points_lost(row)} points"
+            change = f"goes from {row.before:.1%} to **{row.accuracy:.1%}**, a drop of {points_lost(row)} points"
         how = ""
         if row.threat != threats.READY:
             how = f" ({markdown(threats.method(row.threat))}, {row.words_changed:.1%} of the words)"
         if row.kind == "adds text" and audit.inputs.evade is None:
             how += ", which may change the label"
-        lines.append(f"- {row.kind.capitalize()}{how}: accuracy on {_whose(audit, row)} {change}.")
+        lines.append(f"- {threats.KINDS[row.kind]}{how}: accuracy on {_whose(audit, row)} {change}.")
     return lines
 
 
@@ -127,8 +130,8 @@ def _failing_already(audit: Audit) -> list[str]:
     balanced = table.groupby(["threat", "attack"])["accuracy"].mean()
     what = "balanced accuracy" if audit.inputs.evade is None else "share caught"
     return [
-        f"- **It already fails on the unperturbed texts of {markdown(file)}:** its {what} there is {score:.1%}, "
-        f"against {balanced['clean', '']:.1%} on yours. That takes no attack."
+        f"- **The classifier already fails on the clean texts of {markdown(file)}:** its {what} there is {score:.1%}, "
+        f"against {balanced['clean', '']:.1%} on yours, before any attack."
         for (threat, file), score in balanced.items()
         if threat in ("unperturbed", "original") and score < balanced["clean", ""] - FAILING
         if file not in audit.inputs.recipes
@@ -160,7 +163,9 @@ def _left_open(audit: Audit, defense: str) -> str:
     after = harm_table(audit, defense).set_index(["attack", "threat"]).loc[key]
     if gain(audit.scored(defense, *key), audit.scored("none", *key)).low > 0 and not after.drop_low > 0:
         return ""
-    return f"**The model that we recommend leaves the worst case open:** {_outcome(audit, worst, after.accuracy)}. "
+    return (
+        f"**The recommended model is still vulnerable in the worst case:** {_outcome(audit, worst, after.accuracy)}. "
+    )
 
 
 def _advice(audit: Audit) -> list[str]:
@@ -171,7 +176,7 @@ def _advice(audit: Audit) -> list[str]:
 
 
 def _strongest_case(audit: Audit) -> list[str]:
-    note = "The attacker had a part of your own file. That is the strongest case: no data is more similar."
+    note = "The attacker trained on a part of your own file, which is the most similar data that they could have."
     return [note] if audit.inputs.one_file else []
 
 
@@ -194,14 +199,14 @@ def _changed_words(original: str, cleaned: str) -> str:
 
 
 def rewriting(audit: Audit) -> str:
-    """What hardening does to honest text."""
+    """What hardening does to clean text."""
     found = cast(pd.DataFrame, audit.rewritten)
-    opening = f"**It rewrote {len(found)} of your {len(audit.inputs.target.test)} honest test texts**"
+    opening = f"**Hardening rewrote {len(found)} of your {len(audit.inputs.target.test)} clean test texts**"
     if found.empty:
         return f"{opening}."
     examples = ", ".join(map(_changed_words, found["original"][:3], found["cleaned"][:3]))
     fixed, broken = (found["after"] & ~found["before"]).sum(), (found["before"] & ~found["after"]).sum()
-    return f"{opening}, such as {examples}. That fixed {counted(fixed, 'answer')} and broke {broken}."
+    return f"{opening}, such as {examples}. That made {counted(fixed, 'prediction')} right and {broken} wrong."
 
 
 def before_and_after(audit: Audit) -> str:
@@ -242,13 +247,13 @@ def attack_table(audit: Audit) -> pd.DataFrame:
             "file": harm["attack"],
             "n": harm["n"],
             "words changed": harm["words_changed"],
-            "unattacked": harm["before"],
+            "before": harm["before"],
             "attacked": harm["accuracy"],
             "points lost": [None if pd.isna(row.drop) else points_lost(row) for row in harm.itertuples()],
         }
     )
     if audit.inputs.evade is not None:
-        table["gets through, unattacked"] = 1 - harm["before"]
+        table["gets through, before"] = 1 - harm["before"]
         table["gets through"] = 1 - harm["accuracy"]
     for name in audit.costs.index:
         if name == HARDENED or (name in audit.finalists and not objections(audit, name)):
@@ -261,7 +266,7 @@ def attack_table(audit: Audit) -> pd.DataFrame:
 
 
 def unattacked_table(audit: Audit) -> pd.DataFrame:
-    """The classifier on honest texts, and under the controls."""
+    """The classifier on clean texts, and under the controls."""
     shown = ["clean", "original", "unattacked", *threats.CONTROLS, *([] if audit.inputs.one_file else ["unperturbed"])]
     rows = audit.results[(audit.results["defense"] == "none") & audit.results["threat"].isin(shown)]
     rows = rows.assign(texts=[_title(audit, threat) for threat in rows["threat"]]).rename(columns={"attack": "file"})
@@ -273,11 +278,11 @@ def unattacked_table(audit: Audit) -> pd.DataFrame:
 
 
 def classes_shown(audit: Audit, most: int = 12) -> pd.DataFrame:
-    """On honest texts, and under the attack that the verdict rests on. The class that loses most comes first."""
+    """On clean texts, and under the attack that the verdict rests on. The class that loses most comes first."""
     row = verdict(audit)[1]
-    honest = ["clean", "original", *([] if audit.inputs.one_file else ["unperturbed"])]
+    clean = ["clean", "original", *([] if audit.inputs.one_file else ["unperturbed"])]
     attacked = [(row["attack"], threats.untouched_twin(row["threat"])), (row["attack"], row["threat"])]
-    cases = [(file, threat) for file, threat in audit.cases if threat in honest or (file, threat) in attacked]
+    cases = [(file, threat) for file, threat in audit.cases if threat in clean or (file, threat) in attacked]
     rows = class_table(audit).query("defense == 'none'")
     rows["right"] = [f"{one.accuracy:.1%} of {one.n}" for one in rows.itertuples()]
     cells = rows.pivot(index="label", columns=["attack", "threat"], values="right")[cases]

@@ -10,22 +10,27 @@ HELPING = "fgsm_reversed"  # as many swaps, aimed toward the true class
 CONTROLS = ("random", HURTING, HELPING)
 KEEP_MEANING = ("synonyms", "typos", "lookalikes", "disguises")  # a reader understands these texts as before
 PADDING = "padding"
-KINDS = ("keeps the meaning", "ready-made", "adds text", "loose")
+KINDS = {  # the names in `summary.json`, and those in the report
+    "keeps the meaning": "Meaning-preserving attack",
+    "ready-made": "Ready-made attacks",
+    "adds text": "Added text",
+    "loose": "Unconstrained attack",
+}
 TITLES = {
-    "clean": "your own test texts",
-    "unperturbed": "their test texts, unperturbed",
-    "unattacked": "the texts that were attacked, unattacked",
-    "own_unattacked": "those of your texts that they attacked, unattacked",
-    "random": "those texts, random swaps",
-    HURTING: "those texts, swaps that aim to hurt",
-    HELPING: "those texts, swaps that aim to help",
+    "clean": "your clean test texts",
+    "unperturbed": "the attacker's clean test texts",
+    "unattacked": "the attacked texts, before the attack",
+    "own_unattacked": "your attacked texts, before the attack",
+    "random": "those texts, random substitutions",
+    HURTING: "those texts, adversarial substitutions",
+    HELPING: "those texts, reversed substitutions",
     "original": "the originals of the ready-made attacks",
     READY: "the ready-made attacks",
 }
 METHODS = {
-    "fgsm": "word swaps",
+    "fgsm": "word substitutions",
     "lookalikes": "look-alikes",
-    "masked_lm": "a language model's swaps",
+    "masked_lm": "a language model's substitutions",
     READY: "ready-made attacks",
 }
 

@@ -84,7 +84,7 @@ def measure_hardened(s: Settings, trials: Sequence[Trial]) -> pd.DataFrame:
 
 
 def damage(results: pd.DataFrame, defense: str, threats: Iterable[str], resamples: int) -> Interval:
-    """Unattacked minus attacked accuracy on the same reviews, as a mean over `threats`."""
+    """The accuracy drop: before the attack minus after it, on the same reviews, as a mean over `threats`."""
     own = results[results["defense"] == defense]
     return difference(own[own["threat"] == "unattacked"], own[own["threat"].isin(list(threats))], resamples)
 
@@ -92,7 +92,7 @@ def damage(results: pd.DataFrame, defense: str, threats: Iterable[str], resample
 def won_back(
     results: pd.DataFrame, defense: str, threats: Iterable[str], resamples: int, against: str = "none"
 ) -> Interval:
-    """The damage to the undefended base, or to `against`, minus that to the defense, paired review by review."""
+    """What the defense recovers: the accuracy drop of `against` minus its own, paired review by review."""
     cell = [name for name in ("base", "target", "attack", "seed") if name in results]
     correct = results.set_index(["defense", "threat", *cell])["correct"].sort_index()
     attacked = results[(results["defense"] == defense) & results["threat"].isin(list(threats))]

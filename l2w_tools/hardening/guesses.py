@@ -150,7 +150,7 @@ PREFIXES = frozenset(
 )
 SUFFIXES = frozenset("able al ed er es ful ing ion is ish less like ness s ship wise y".split())  # noqa: SIM905
 DOUBTFUL = -3.0  # no guess with a smaller lead is ever taken
-LOWEST = -3.0  # the frequency of a shape that no honest word has
+LOWEST = -3.0  # the frequency of a shape that no clean word has
 CODE = 2.5  # a digit or symbol at the edge of a word: `table5`, `$top`
 ACCENT = 1.0
 NOT_OWN = 0.8  # a slip from a word that the owner's texts seldom use

@@ -19,7 +19,7 @@ from l2w_tools.hardening.vocabulary import Vocabulary, count_words, likeliest_la
 LETTER = r"\p{Alphabetic}\p{M}\u249c-\u24b5\U0001f110-\U0001f189\U0001f1e6-\U0001f1ff"  # with letters in boxes
 SIGNS = "@$€£¢!|+#%*"
 HIDDEN = r"\p{Default_Ignorable_Code_Point}"
-BYTE_ORDER_MARK = "\ufeff"  # which programs leave at either end of honest texts
+BYTE_ORDER_MARK = "\ufeff"  # which programs leave at either end of clean texts
 PIECE = regex.compile(rf"[{LETTER}\d]+")
 TOKEN = regex.compile(rf"(?!\p{{M}})[{LETTER}\d@$€£¢!|+][{LETTER}\d{SIGNS}]*")
 # Persian, the scripts of India and emoji need their joiners, so only these alphabets lose theirs.
@@ -34,7 +34,7 @@ SPACED_LETTERS = re.compile(r"\s\w\s\W{0,3}\w\b")  # a quick first look
 HIDES_A_WORD = regex.compile(rf"{HIDDEN}|{SPELLED_OUT[0].pattern}")
 STRETCHED = regex.compile(r"(?i)(?=.*(.)\1\1)\p{L}+")
 REMEMBERED = 50_000
-LETTER_BY_LETTER = 1.5  # what each letter costs in an honest row of them: `x y z`
+LETTER_BY_LETTER = 1.5  # what each letter costs in a genuine row of them: `x y z`
 ABBREVIATION = 2.0  # a full stop after the last letter too: `U.S.A.`
 RIDDLED = 12.0  # times the share of a text's words that look disguised: what each guess gains from the others
 JARGON = 9.0  # times the share that are rare: what a slip loses among them

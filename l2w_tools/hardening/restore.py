@@ -105,7 +105,7 @@ class LanguageModel:
         return scores
 
     def _out_of_context(self, choices: list[Tensor]) -> list[Tensor]:
-        """The static twin: every word is weighed as if it stood alone."""
+        """The ablation without context: every word is weighed as if it stood alone."""
         ids = self.pieces.ids(self.pieces.tokenizer.mask_token)
         state = self._states([ids])[0][ids.tolist().index(self.pieces.tokenizer.mask_token_id)]
         return [self._lead(state.expand(len(own), -1), own) for own in choices]

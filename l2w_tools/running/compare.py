@@ -30,7 +30,7 @@ PAIRS_IN = {"table2": "table2_pairs", "table4": "table4_pairs", "similarity": "d
 ON_EVERY_SEED = ("table2", "table3", "similarity")
 ON_THE_FIRST_TARGET = ("strength", "readings")
 OPTIONAL = ("stops_at_success", "unattacked", "reversed", "after_defense_strong", "after_defense_plus")
-ERRORS = 3.5  # standard errors; among hundreds of honest cells, two would often be exceeded
+ERRORS = 3.5  # standard errors; among hundreds of cells that truly agree, two would often be exceeded
 ROUNDING = 1e-9  # of the figures in a file
 
 

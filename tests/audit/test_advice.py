@@ -35,10 +35,10 @@ def test_a_candidate_is_blamed_only_for_what_it_does_worse_beyond_noise(folder):
     theirs, ours = (audit.row(name, "novels.csv", "random")["correct"] for name in ("none", "hardened"))
     theirs[:], ours[:] = True, True
     theirs[:20], ours[20:46] = False, False
-    assert changes(audit, "hardened")["random swaps"].measured < -0.02
+    assert changes(audit, "hardened")["random substitutions"].measured < -0.02
     assert recommendation(audit) == "hardened"
     ours[20:90] = False
-    assert objections(audit, "hardened")[0].startswith("it changes accuracy on random swaps by -25.0 points")
+    assert objections(audit, "hardened")[0].startswith("it changes accuracy on random substitutions by -25.0 points")
 
 
 def test_swaps_that_aim_to_help_are_shown_as_measured_and_may_be_declined(folder):
@@ -76,7 +76,7 @@ def test_the_demo_files_need_no_download(folder, empty_cache, monkeypatch):
 def test_a_defense_that_reads_the_attack_is_rejected(folder, demo_files):
     (folder / "novels.csv").write_bytes((demo_files / "novels.csv").read_bytes())
     audit = audit_of("defenses=learn2weight_strong", "attacks=fgsm", "whole_budget=true", model=None, target_test=None)
-    assert changes(audit, "learn2weight_strong")["word swaps"].low > 0
+    assert changes(audit, "learn2weight_strong")["word substitutions"].low > 0
     assert "label leaking" in " ".join(objections(audit, "learn2weight_strong"))
     assert recommendation(audit) is None
 
@@ -139,9 +139,9 @@ def test_harden_counts_what_it_rewrote_and_offers_texts_exactly(folder, capsys):
     files = ["--target", "novels.csv", "--target-test", "unseen.csv", "--model", "own_models:named"]
     assert main(["harden", *files, "--set", "profile=demo", "--set", "attacks=typos", "--out", "out"]) == 0
     printed = capsys.readouterr().out
-    assert "It rewrote 2 of your 200 honest test texts, such as" in printed
+    assert "Hardening rewrote 2 of your 200 clean test texts, such as" in printed
     assert "“sp1endid” to “splendid”" in printed
-    assert "That fixed 1 answer and broke 0." in printed
+    assert "That made 1 prediction right and 0 wrong." in printed
     lines = Path("out/tables/adversarial_training.jsonl").read_text().splitlines()
     assert {json.loads(line)["text"][:3] for line in lines} == {"=1 "}
 

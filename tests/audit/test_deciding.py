@@ -47,7 +47,7 @@ def test_harden_with_one_file_writes_everything_and_then_fails_its_gate(folder, 
     summary = json.loads(Path("out/summary.json").read_text())
     assert (summary["passed"], summary["defense"], summary["synthetic"]) == (False, "hardened", True)
     assert {row["threat"] for row in summary["threats"]} == set(ATTACKS)
-    assert "strongest case" in Path("out/report.html").read_text()
+    assert "the most similar data" in Path("out/report.html").read_text()
     accuracy = pd.read_csv("out/tables/audit.csv").set_index(["threat", "defense"]).accuracy
     assert accuracy["lookalikes", "hardened"] > accuracy["lookalikes", "none"] + 0.1
     assert load_model("out/model", base=own_models.named).predict(["so b\u0430d"]).tolist() == ["negative"]
@@ -99,9 +99,9 @@ def test_ready_made_attacks_are_scored_by_recipe_and_gated(folder):
 @pytest.mark.parametrize(
     ("threat", "objection"),
     [
-        ("random", "on random swaps"),
+        ("random", "on random substitutions"),
         ("fgsm_reversed", "label leaking"),
-        ("unperturbed", "on their unperturbed texts"),
+        ("unperturbed", "on the attacker's clean texts"),
         ("clean", "on your clean texts"),
         ("lookalikes", "did not train on"),
     ],
