@@ -71,7 +71,7 @@ def verdicts(rows: list[list[str]]) -> Iterator[list[str]]:
 # Each table is known by the start of its header.
 TABLES = {
     "README.md": {"| Table 3 |": table3},
-    "docs/report.md": {"| Table 2,": table2, "| | Claim |": verdicts, "| Table 3's pairs |": no_leak},
+    "docs/report.md": {"| Table 2,": table2, "| | Claim,": verdicts, "| Table 3's pairs |": no_leak},
 }
 
 
