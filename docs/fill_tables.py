@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from l2w_lib.recipes import RECIPES
 from l2w_lib.report.tables import published, spread
 
 ROOT = Path(__file__).parents[1]
@@ -28,7 +29,6 @@ TABLE3_ROWS = {
     "learn2weight_plus": "Learn2Weight+, a word filter (ours)",
     "oracle": "An oracle that drops exactly the substituted words",
 }
-SETS = {"near": "near sets", "strong": "strong sets", "blind": "label-blind sets (ours)"}
 
 
 def measured(name: str) -> pd.DataFrame:
@@ -63,7 +63,7 @@ def verdicts(rows: list[list[str]]) -> Iterator[list[str]]:
     last = measured("claims").fillna({"sets": ""}).groupby(["claim", "sets"])["verdict"].last()
     for number, claim, _, comment in rows:
         found = last[int(number)]
-        each = (f"{found[sets]} on {title}" for sets, title in SETS.items() if sets in found)
+        each = (f"{found[sets]} on {recipe.title}" for sets, recipe in RECIPES.items() if sets in found)
         verdict = found.item() if len(found) == 1 else "; ".join(each)
         yield [number, claim, verdict, comment]
 
