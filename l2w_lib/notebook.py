@@ -67,7 +67,8 @@ def measured_by(files: Sequence[Any]) -> str:
     """For stored outcomes."""
     commits = sorted({f"{found.commit or 'unknown'!s:.7}" for found in files})
     processors = sorted({found.hardware["processor"] for found in files})
-    return f"They were measured at commit {', '.join(commits)}, on {'; '.join(processors)}."
+    code = f"commit {commits[0]}" if len(commits) == 1 else f"{len(commits)} commits, which the files there name"
+    return f"They were measured at {code}, on {'; '.join(processors)}."
 
 
 def _fingerprint(s: Settings) -> str | None:

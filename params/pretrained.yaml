@@ -4,7 +4,7 @@ corpus: fdu-mtl
 notebooks: ["12", "13"]
 portable: true
 table3_pairs: [[electronics, kitchen_housewares], [books, dvd]]
-defenses: [none, adversarial_training, distillation, set_training, learn2weight]
+defenses: [none, adversarial_training, distillation, set_training, learn2weight, learn2weight_plus]
 short_test: 500  # of which an attacker keeps about 400
 judged_reviews: 200
 shield_share: null

@@ -1,6 +1,5 @@
 """Tables for reading. Published figures enter here, for display, and nowhere else."""
 
-import re
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
@@ -109,12 +108,15 @@ def _in_bold(cells: pd.DataFrame, bold: np.ndarray | None, form: str) -> pd.Data
     return cells if bold is None else cells.mask(bold, cells.map(form.format))
 
 
+def _cell(text: str) -> str:
+    return escape(text).replace(" ± ", "&nbsp;±&nbsp;")  # a mean and its deviation stay on one line
+
+
 def as_html(table: pd.DataFrame, markup: Sequence[str] = (), bold: np.ndarray | None = None) -> str:
     prose = '<div align="left">{}</div>'.format  # JupyterLab sets every cell flush right
-    safe = table.apply(lambda column: column.map(prose if column.name in markup else escape)).rename(columns=escape)
+    safe = table.apply(lambda column: column.map(prose if column.name in markup else _cell)).rename(columns=escape)
     with pd.option_context("display.max_colwidth", None):
-        html = _in_bold(safe, bold, "<b>{}</b>").to_html(index=False, escape=False, border=0)
-    return re.sub(r"(?<=\d) ± (?=\d)", "&nbsp;±&nbsp;", html)  # a mean and its deviation stay on one line
+        return str(_in_bold(safe, bold, "<b>{}</b>").to_html(index=False, escape=False, border=0))
 
 
 def as_text(table: pd.DataFrame, markup: Sequence[str] = ()) -> str:

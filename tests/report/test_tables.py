@@ -57,3 +57,9 @@ def test_latex_compiles_for_awkward_text_and_the_cells_of_every_real_table(tmp_p
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace", check=False)
     assert result.returncode == 0, result.stdout[-1500:]
+
+
+def test_a_mean_stays_with_its_deviation_and_an_excerpt_keeps_its_spaces():
+    html = tables.as_html(pd.DataFrame({"accuracy": ["0.620 ± 0.006"], "excerpt": ["rated 4 ± 1"]}), ["excerpt"])
+    assert "0.620&nbsp;±&nbsp;0.006" in html
+    assert "rated 4 ± 1" in html

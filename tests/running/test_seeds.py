@@ -12,10 +12,12 @@ import torch
 from l2w_lib import InputError, notebook
 from l2w_lib.models.base import TextModel
 from l2w_lib.profiles import load_settings
+from l2w_lib.provenance import provenance
 from l2w_lib.steps import outcomes
 from l2w_lib.steps.facts import of_the_experiment, still_true
 from l2w_lib.steps.step import Call
 from l2w_lib.study import measure, trials
+from l2w_lib.study.scoring import scored
 from l2w_tools.beyond.old_seeds import old_tables
 from l2w_tools.beyond.study import measure_hardened
 
@@ -116,6 +118,22 @@ def test_only_a_redraw_credits_the_commit_that_measured(redraw, small, monkeypat
     notebook.start({"seeds_folder": small.seeds_folder, "redraw": redraw})
     assert "are read" in said[-1]
     assert ("commit abcdef0," in said[-1]) == redraw
+
+
+def test_a_redraw_of_many_commits_counts_them(small, monkeypatch):
+    for seed, commit in enumerate(["abcdef0123", "9876543210"]):
+        monkeypatch.setattr(outcomes, "provenance", (provenance() | {"commit": commit}).copy)
+        outcomes.store(small, "scored", seed, (seed,), {}, 0)
+    assert "at 2 commits" in notebook.measured_by(outcomes.every_line(small))
+
+
+def test_only_a_redraw_that_lacks_an_outcome_finds_it_unavailable(small):
+    accuracies(small)
+    stored, lacking = trials(small.table3_pairs, [small.seeds[0], 7], threats=["fgsm"])
+    redrawn = small.replace(redraw=True)
+    assert scored.is_available(small, lacking)
+    assert scored.is_available(redrawn, stored)
+    assert not scored.is_available(redrawn, lacking)
 
 
 def test_a_damaged_file_is_refused_and_kept(small, tmp_path):
