@@ -28,6 +28,9 @@ TABLE3_ROWS = {
     "learn2weight_blind": "Learn2Weight, label-blind sets (ours)",
     "learn2weight_plus": "Learn2Weight+, a word filter (ours)",
     "oracle": "An oracle that drops exactly the substituted words",
+    "encoder_clean": "Fine-tuned encoder, clean reviews",
+    "encoder_blind": "Fine-tuned encoder, label-blind sets",
+    "encoder_strong": "Fine-tuned encoder, strong sets",
 }
 
 

@@ -4,7 +4,6 @@ profile: paper
 corpus: fdu-mtl
 notebooks: ["00", "01", "02", "03", "04", "05", "06", "07", "08", "09", "10", "11"]
 seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]  # for Tables 2 and 3; the rest takes the first three
-encoder: null  # as in the committed results; name a checkpoint for notebook 11 to fine-tune it
 portable: true
 architectures: [bert, lstm, gru, cnn, logreg]
 # BERT in full: every layer, all the reviews, and the paper's rule for stopping.
