@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from l2w_lib.recipes import RECIPES
-from l2w_lib.report.tables import published, spread
+from l2w_lib.report.tables import DEFENSE_NAMES, published, spread
 
 ROOT = Path(__file__).parents[1]
 TABLE2_ROWS = {
@@ -16,21 +16,13 @@ TABLE2_ROWS = {
     "stops_at_success": "… if it stops once the substitute is fooled",
     "random_control": "After as many random substitutions (our control)",
 }
-TABLE3_ROWS = {
-    "none": "No defense",
-    "adversarial_training": "Adversarial training",
-    "distillation": "Distillation",
+TABLE3_ROWS = DEFENSE_NAMES | {
     "set_training": "Set training, near sets",
     "learn2weight": "Learn2Weight, near sets",
-    "set_training_strong": "Set training, strong sets",
-    "learn2weight_strong": "Learn2Weight, strong sets",
-    "set_training_blind": "Set training, label-blind sets (ours)",
-    "learn2weight_blind": "Learn2Weight, label-blind sets (ours)",
     "learn2weight_plus": "Learn2Weight+, a word filter (ours)",
     "oracle": "An oracle that drops exactly the substituted words",
     "encoder_clean": "Fine-tuned encoder, clean reviews",
-    "encoder_blind": "Fine-tuned encoder, label-blind sets",
-    "encoder_strong": "Fine-tuned encoder, strong sets",
+    **{f"encoder_{sets}": f"Fine-tuned encoder, {recipe.title}" for sets, recipe in RECIPES.items()},
 }
 
 

@@ -16,9 +16,7 @@ ROOT = Path(__file__).parent.parent
 def test_the_paper_profile_is_the_defaults_with_bert_in_full():
     paper = load_settings("paper")
     changed = {name for name, value in paper if value != getattr(Settings(), name)}
-    assert {name for name in changed if not name.startswith("bert_")} == {
-        *("notebooks", "seeds", "bfloat16", "portable")
-    }
+    assert {name for name in changed if not name.startswith("bert_")} == {"notebooks", "seeds", "bfloat16", "portable"}
     assert (len(paper.seeds), len(paper.with_few_seeds.seeds)) == (10, 3)
     assert (paper.bert_layers, paper.bert_train_reviews, paper.bert_test_reviews) == (None, None, None)
     assert paper.bert_tokens >= 128

@@ -12,7 +12,6 @@ import torch
 from l2w_lib import InputError, notebook
 from l2w_lib.models.base import TextModel
 from l2w_lib.profiles import load_settings
-from l2w_lib.provenance import provenance
 from l2w_lib.steps import outcomes
 from l2w_lib.steps.facts import of_the_experiment, still_true
 from l2w_lib.steps.step import Call
@@ -122,7 +121,7 @@ def test_only_a_redraw_credits_the_commit_that_measured(redraw, small, monkeypat
 
 def test_a_redraw_of_many_commits_counts_them(small, monkeypatch):
     for seed, commit in enumerate(["abcdef0123", "9876543210"]):
-        monkeypatch.setattr(outcomes, "provenance", (provenance() | {"commit": commit}).copy)
+        monkeypatch.setattr(outcomes, "provenance", (outcomes.provenance() | {"commit": commit}).copy)
         outcomes.store(small, "scored", seed, (seed,), {}, 0)
     assert "at 2 commits" in notebook.measured_by(outcomes.every_line(small))
 
