@@ -4,6 +4,7 @@ corpus: demo
 notebooks: null
 seeds: [0]
 jobs: 1
+device: cpu  # on a GPU the stand-ins would round differently from the stored run
 domains: [novels, films, games, gadgets]
 theory_domains: [novels, films, games, gadgets]
 table2_pairs: [[novels, films], [novels, games], [novels, gadgets]]

@@ -30,7 +30,8 @@ def test_every_defense(base, s):
     accuracy = measure(s, trials(s.table3_pairs[:1], [0], names, ["clean", "fgsm"])).pivot_table(
         "accuracy", "defense", "threat"
     )
-    assert accuracy.clean.min() > 0.7
+    assert accuracy.clean.drop("opposite").min() > 0.7
+    assert accuracy.clean["opposite"] == pytest.approx(1 - accuracy.clean["none"])
     assert accuracy.fgsm["none"] < 0.6
     assert adaptive_results(s, ["learn2weight"]).accuracy.mean() < 0.5
 

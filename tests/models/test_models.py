@@ -13,6 +13,7 @@ from l2w_lib.models.base import flatten, pick_device, with_weights
 from l2w_lib.models.bert import starting_bert
 from l2w_lib.models.networks import lstm_logits
 from l2w_lib.models.training import optimize
+from l2w_lib.profiles import load_settings
 from l2w_lib.study import classifier
 
 
@@ -97,6 +98,13 @@ def test_auto_takes_cuda_for_pretrained_models_only_and_after_a_trial(listed, wo
     monkeypatch.setattr(base, "_works", lambda kind: works)
     assert pick_device("auto").type == "cpu"
     assert pick_device("auto", pretrained=True).type == expected
+
+
+def test_the_demo_stays_on_the_cpu_so_that_a_machine_with_a_gpu_repeats_the_stored_run(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(base, "_works", lambda kind: True)
+    assert pick_device(load_settings("demo").device, pretrained=True).type == "cpu"
+    assert pick_device(load_settings("pretrained").device, pretrained=True).type == "cuda"
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has the device")
